@@ -1,0 +1,1 @@
+"""The runnable site: settings, URLs, serving and the private Redis."""

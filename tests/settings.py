@@ -1,0 +1,10 @@
+"""The site's settings, pointed at throwaway servers by the variables that tests.harness sets."""
+
+from shopsite.settings import *  # noqa: F403
+from shopsite.settings import DATABASES
+
+# No test_ prefix, so that a child process finds the test's rows through the same DATABASE_URL.
+DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # Otherwise each test client scans every static file.
