@@ -1,28 +1,32 @@
 """The site's settings. docs/settings.md lists the environment variables that they read."""
 
-import os
-from pathlib import Path
+from shopsite import environment, private_redis
+from shopsite.database import database_settings
+from shopsite.redis_url import cache_settings
 
-import dj_database_url
+if environment.text("DATABASE_URL") and not environment.text("REDIS_URL"):
+    raise environment.SetupError(
+        "DATABASE_URL is set, so REDIS_URL must be too: every server on a database needs the "
+        "same Redis, and two private Redises over one database would go stale."
+    )
+PRIVATE_REDIS_URL = "" if environment.text("REDIS_URL") else private_redis.url()
+CACHES = {"default": cache_settings(environment.text("REDIS_URL") or PRIVATE_REDIS_URL)}
+DATABASES = {"default": database_settings(environment.text("DATABASE_URL"))}
 
-DATA_DIR = Path(os.environ.get("SHOPSITE_DATA_DIR") or Path(__file__).parent.parent / ".data")
-DATA_DIR.mkdir(parents=True, exist_ok=True)
-SECRET_KEY = os.environ.get("SECRET_KEY") or __import__("secrets").token_urlsafe(50)
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+DEBUG = environment.flag("SHOPSITE_DEBUG")
+SECRET_KEY = environment.text("SECRET_KEY") or environment.generated_secret_key()
+ALLOWED_HOSTS = environment.items("ALLOWED_HOSTS") or ["127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [
+    url.rstrip("/").lower() for url in environment.items("CSRF_TRUSTED_ORIGINS")
+]
 
-DATABASES = {"default": dj_database_url.config(default=f"sqlite:///{DATA_DIR}/db.sqlite3")}
-if "sqlite" in DATABASES["default"]["ENGINE"]:
-    DATABASES["default"]["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL",
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 10,
-    }
-CACHES = {
-    "default": {
-        "BACKEND": "django_redis.cache.RedisCache",
-        "LOCATION": os.environ.get("REDIS_URL") or f"unix://{DATA_DIR}/redis.sock",
-    }
-}
+if environment.flag("SHOPSITE_HTTPS"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|metrics)/?$"]  # Probes and scrapers bypass the proxy.
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading it, bind hosts that this site does not own.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "shopsite",
@@ -44,18 +48,18 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "shopsite.middleware.Sessions",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.messages.middleware.MessageMiddleware",
+    "shopsite.middleware.Authentication",
+    "shopsite.middleware.Messages",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
 ROOT_URLCONF = "shopsite.urls"
 WSGI_APPLICATION = "shopsite.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-FIXTURE_DIRS = [Path(__file__).parent.parent / "fixtures"]
+FIXTURE_DIRS = [environment.fixtures_dir()]
 TIME_ZONE = "UTC"
 
 TEMPLATES = [
@@ -81,6 +85,21 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "filters": {"only_exceptions": {"()": "shopsite.log.OnlyExceptions"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "django": {"level": "INFO"},
+        "django.request": {"level": "ERROR", "filters": ["only_exceptions"]},
+        "psycopg": {"level": "ERROR"},  # Its pool warns at each attempt to reconnect.
+        "shops": {"level": "INFO"},
+    },
+}
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.TokenAuthentication"],

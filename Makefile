@@ -1,0 +1,55 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+FIND_REDIS := $(BIN)/python -c 'import shopsite.private_redis as r; r.find_program()' 2>/dev/null
+
+.PHONY: run setup redis lint test bench soak pins
+
+run: setup
+	@exec $(BIN)/python manage.py serve --demo --port $(PORT)
+
+setup: .venv/installed
+	@test -n "$$REDIS_URL" || $(MAKE) --no-print-directory redis
+
+.venv/installed: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	    { echo "Python 3.11 or later is needed: try make PYTHON=python3.11" >&2; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	@touch $@
+
+# conda-forge comes first because it changes nothing outside .venv.
+redis: .venv/installed
+	@$(FIND_REDIS) || { \
+	    { test -n "$(CONDA)" && \
+	      "$(CONDA)" create -qy -p "$(CURDIR)/.venv/redis" --override-channels -c conda-forge 'redis-server>=7' && \
+	      ln -sf ../redis/bin/redis-server $(BIN)/; } || \
+	    { command -v brew && brew install redis; } || \
+	    { test "$$(id -u)" = 0 && command -v apt-get && apt-get update -qq && apt-get install -qqy redis-server; }; \
+	    $(FIND_REDIS); } >/dev/null || \
+	    { echo "Install Redis 7 or later (sudo apt install redis-server, or brew install redis), or set REDIS_URL." >&2; exit 1; }
+
+# mypy imports the settings, which must not see or make the real data.
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	DATABASE_URL= REDIS_URL= SHOPSITE_DATA_DIR=.mypy_cache/data $(BIN)/mypy
+
+test: redis lint
+	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS)
+
+bench: redis
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: redis
+	$(BIN)/python -m tests.soak $(ARGS)
+
+# Resolves what pyproject.toml declares to the newest versions. Run `make test` afterwards.
+pins:
+	$(PYTHON) -m venv --clear .venv/pins
+	.venv/pins/bin/pip install --quiet --disable-pip-version-check '.[dev]'
+	{ echo "# The versions that were tested. Written by \`make pins\` from pyproject.toml."; \
+	  .venv/pins/bin/pip freeze --exclude shopsite; } > requirements.txt
+	rm -r .venv/pins

@@ -1,0 +1,8 @@
+from logging import Filter, LogRecord
+
+
+class OnlyExceptions(Filter):
+    """Drops the line that Django writes for each 503: an outage logs its own start and end."""
+
+    def filter(self, record: LogRecord) -> bool:
+        return bool(record.exc_info)

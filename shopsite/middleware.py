@@ -1,0 +1,30 @@
+"""Django's middleware for logged-in pages, passed over on the API, which takes only tokens."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.middleware import AuthenticationMiddleware
+from django.contrib.messages.middleware import MessageMiddleware
+from django.contrib.sessions.middleware import SessionMiddleware
+from django.http import HttpRequest
+
+
+class NotOnTheApi:
+    get_response: Callable[..., Any]
+
+    def __call__(self, request: HttpRequest) -> Any:
+        if request.path_info.startswith("/api/"):
+            return self.get_response(request)
+        return super().__call__(request)  # type: ignore[misc]
+
+
+class Sessions(NotOnTheApi, SessionMiddleware):
+    pass
+
+
+class Authentication(NotOnTheApi, AuthenticationMiddleware):
+    pass
+
+
+class Messages(NotOnTheApi, MessageMiddleware):
+    pass

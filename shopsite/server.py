@@ -1,0 +1,80 @@
+"""The production server: granian, with a pool of threads in each worker process."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from django.core.servers.basehttp import get_internal_wsgi_application
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+
+from shopsite.database import THREADS_PER_WORKER
+
+MAX_QUEUED_REQUESTS = 4096
+STOP_TIMEOUT_S = 12  # Longer than any wait in a request.
+
+
+def claim_address(host: str, port: int) -> str:
+    """The IP address of `host`, or OSError if `port` cannot be had there.
+
+    granian binds with SO_REUSEPORT, and would silently share a port with another copy of itself.
+    """
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as probe:
+        return probe.getsockname()[0]
+
+
+def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM."""
+
+    def report_ready() -> None:
+        while True:
+            with suppress(OSError), socket.create_connection((address, port)):
+                return on_ready()
+            time.sleep(0.05)
+
+    threading.Thread(target=report_ready, daemon=True).start()
+    Server(
+        "shopsite",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=THREADS_PER_WORKER,
+        backlog=MAX_QUEUED_REQUESTS,
+        backpressure=MAX_QUEUED_REQUESTS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=STOP_TIMEOUT_S,
+        log_level=LogLevels.error,
+    ).serve(target_loader=_start_worker, wrap_loader=False)
+
+
+def _start_worker() -> Callable[..., Iterable[bytes]]:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    django_application = get_internal_wsgi_application()
+
+    def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        response = django_application(environ, start_response)
+        if getattr(response, "streaming", True):
+            return response
+        # granian sends a list in one piece, which is much faster than streaming an iterator.
+        try:
+            return list(response)
+        finally:
+            response.close()
+
+    return application
+
+
+def _exit_with_parent() -> None:
+    """A worker that outlived a killed `serve` would hold the port for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
