@@ -1,0 +1,79 @@
+"""System checks. Those that ask a server run with `check --database ALIAS`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections
+
+from . import triggers
+from .client import redis_backend
+from .conf import config
+from .declaration import ModelCache, declared
+from .dependencies import watched
+from .errors import RedisDown
+from .store import Store
+
+OLDEST_REDIS = 7
+_found_at_start_up: list[ModelCache] = []
+
+
+def register() -> None:
+    _found_at_start_up[:] = declared()
+    checks.register(check_configuration)
+    checks.register(check_servers, checks.Tags.database)
+
+
+def check_configuration(**_: Any) -> list[checks.CheckMessage]:
+    found: list[checks.CheckMessage] = []
+    try:
+        config()
+        redis_backend()
+    except ImproperlyConfigured as error:
+        return [checks.Error(str(error), id="shopcache.E001")]
+    except RedisDown as error:
+        found.append(_bypassed(str(error), "Use django_redis.cache.RedisCache.", "W001"))
+    for cache in declared():
+        try:
+            cache.payload.check()
+        except ImproperlyConfigured as error:
+            found.append(checks.Error(str(error), id="shopcache.E002"))
+        if cache not in _found_at_start_up:
+            message = f"The cache of {cache.label} is declared after start-up."
+            hint = "Declare it in the app's caches.py, so that processes that only write know it."
+            found.append(checks.Error(message, hint, id="shopcache.E003"))
+    for database in watched:
+        if (vendor := connections[database].vendor) not in triggers.EVENTS:
+            message = f"The database {database!r} is {vendor}, for which there are no triggers."
+            found.append(_bypassed(message, "Use PostgreSQL or SQLite.", "W002"))
+    return found
+
+
+def check_servers(databases: Iterable[str] | None = None, **_: Any) -> list[checks.CheckMessage]:
+    found = []
+    for database in watched.keys() & set(databases or ()):
+        connection = connections[database]
+        if not triggers.has_table(connection):  # Not migrated yet, which Django reports itself.
+            continue
+        if tables := triggers.unguarded_tables(connection):
+            message = f"Triggers are missing on {', '.join(tables)}."
+            found.append(_bypassed(message, "Run `manage.py migrate`.", "W003"))
+        if problem := _redis_problem(Store(database)):
+            found.append(_bypassed(problem, f"It needs a Redis {OLDEST_REDIS}+ primary.", "W004"))
+    return found
+
+
+def _redis_problem(store: Store) -> str:
+    """Try what the cache does: an old server, a replica and a narrow ACL all refuse it."""
+    store.outage.active = True  # The check reports it, so the log need not.
+    try:
+        store.poll(b"", b"")
+    except RedisDown as error:
+        return str(error)
+    return ""
+
+
+def _bypassed(message: str, hint: str, number: str) -> checks.CheckMessage:
+    # Not an error: answers stay right, and `migrate` must be able to run.
+    return checks.Warning(f"{message} The cache is bypassed.", hint, id=f"shopcache.{number}")

@@ -1,0 +1,26 @@
+"""What this process has done since it last reported."""
+
+from collections import Counter
+
+from .entry import Entry
+
+
+class Counters:
+    def __init__(self) -> None:
+        # Appending needs no lock, and the adding up is left to `take`, off the hit path.
+        self.reads: list[Entry] = []
+        self._events: list[tuple[str, str]] = []
+
+    def count(self, label: str, event: str, times: int = 1) -> None:
+        self._events += [(label, event)] * times
+
+    def take(self) -> tuple[Counter[tuple[str, str]], Counter[str]]:
+        """Counts by model and event (a read's event is its source), and reads by entry name."""
+        reads, events = self.reads[:], self._events[:]
+        del self.reads[: len(reads)], self._events[: len(events)]
+        by_event, by_name = Counter(events), Counter[str]()
+        for entry, times in Counter(reads).items():
+            by_event[entry.name.partition(":")[0], entry.source] += times
+            if entry.body:
+                by_name[entry.name] += times
+        return by_event, by_name

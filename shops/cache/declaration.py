@@ -1,0 +1,86 @@
+"""The declaration of a cached model: all that an application calls."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from django.db import router
+from django.db.models import Model
+
+from .dependencies import watched
+from .entry import Entry
+from .hook import watched_tables
+from .ids import Ids
+from .payload import Payload
+from .reader import Reader
+from .runtime import runtimes
+from .store import NAMES_PER_SCRIPT
+
+_declared: list["ModelCache"] = []
+
+
+def declared() -> list["ModelCache"]:
+    return list(_declared)
+
+
+class ModelCache:
+    """Caches a ModelSerializer's JSON for each row. Declare it in your app's `caches.py`.
+
+    `related` names the relations that the payload embeds, as for prefetch_related. Change
+    `version` when the payload changes through code outside the serializer and its models.
+    """
+
+    def __init__(
+        self, serializer_class: Any, *, related: Collection[str] = (), version: str | int = ""
+    ) -> None:
+        self.serializer_class = serializer_class
+        self.model: type[Model] = serializer_class.Meta.model
+        self.label = self.model._meta.label
+        self.database = router.db_for_write(self.model)
+        self.ids = Ids(self.model)
+        related = [related] if isinstance(related, str) else related
+        self.payload = Payload(serializer_class, related, version, self.database)
+        dependencies = {each.name: each for each in self.payload.dependencies}
+        watched[self.database] = watched.get(self.database, {}) | dependencies
+        watched_tables.cache_clear()
+        _declared.append(self)
+
+    def get(self, pk: object) -> Entry:
+        """The row's entry, whose body is None if there is no such row. May raise Unavailable."""
+        name = self.ids.name(pk)
+        return self.reader().read([name])[name] if name else Entry.build("", None)
+
+    def get_many(self, pks: Iterable[object]) -> list[Entry]:
+        """An entry for each id, in the order asked, with one load for all that are not cached."""
+        names = list(map(self.ids.name, pks))
+        entries = self.reader().read(_distinct(names))
+        return [entries[name] if name else Entry.build("", None) for name in names]
+
+    def warm(self, pks: Iterable[object]) -> int:
+        """Cache these rows unless they are fresh already, and return how many exist."""
+        names, step = _distinct(map(self.ids.name, pks)), NAMES_PER_SCRIPT
+        return sum(self.reader().warm(names[i : i + step]) for i in range(0, len(names), step))
+
+    def invalidate(self, pks: Iterable[object]) -> None:
+        runtimes[self.database].invalidate(_distinct(map(self.ids.name, pks)))
+
+    def invalidate_all(self) -> None:
+        """Invalidate, in constant time, every cached model of this model's database."""
+        runtimes[self.database].invalidate(None)
+
+    def render(self, instance: Model) -> Entry:
+        """The body and ETag that this instance would be cached with."""
+        return Entry.build(self.ids.name(instance.pk), self.payload.render([instance])[instance.pk])
+
+    def parse_id(self, value: object) -> Any:
+        """The primary key that `value` spells, or a ValueError that names it."""
+        return self.ids.parse(value)
+
+    def reader(self) -> Reader:
+        runtime = runtimes[self.database]
+        return runtime.readers.get(self) or runtime.readers.setdefault(
+            self, Reader(runtime, self.payload, self.ids)
+        )
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]

@@ -1,0 +1,55 @@
+"""Primary keys, and the one name that each has in the cache."""
+
+import re
+from typing import Any
+from urllib.parse import quote, unquote
+
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.db import models
+
+MAX_LENGTH = 1000
+_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,100}\s*")
+_BIGINT = range(-(2**63), 2**63)
+
+
+class Ids:
+    def __init__(self, model: type[models.Model]) -> None:
+        self._label = model._meta.label
+        field: Any = model._meta.pk
+        while field.is_relation:
+            field = field.target_field
+        supported = models.IntegerField | models.UUIDField | models.CharField | models.TextField
+        if not isinstance(field, supported):
+            raise ImproperlyConfigured(
+                f"{self._label} cannot be cached: its primary key is a {type(field).__name__}, "
+                "not an integer, a UUID or a string."
+            )
+        self._field = field
+        self._is_integer = isinstance(field, models.IntegerField)
+
+    def parse(self, value: object) -> Any:
+        """The primary key that `value` spells, or ValueError."""
+        text = str(value)
+        if self._is_integer:
+            if _INTEGER.fullmatch(text) and int(text) in _BIGINT:
+                return int(text)
+        elif value is not None and len(text) <= MAX_LENGTH and "\0" not in text:
+            try:
+                text.encode()
+                return self._field.to_python(text)
+            except (ValidationError, UnicodeError):
+                pass
+        raise ValueError(f"{text[:60]!r} is not an id of {self._label}.")
+
+    def name(self, value: object) -> str:
+        """The name of that row's entry, or "" when no row can have such a key."""
+        if type(value) is int and self._is_integer and value in _BIGINT:
+            return f"{self._label}:{value}"
+        try:
+            # Quoted, so that a name holds no space or brace to split the feed or move the slot.
+            return f"{self._label}:{quote(str(self.parse(value)), safe='')}"
+        except ValueError:
+            return ""
+
+    def pk(self, name: str) -> Any:
+        return self._field.to_python(unquote(name.partition(":")[2]))

@@ -1,0 +1,2 @@
+-- KEYS: feed. Invalidates everything.
+return (head(true))

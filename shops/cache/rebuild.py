@@ -1,0 +1,113 @@
+"""Past process memory: fetch, else lock, load and store, else wait for whoever does."""
+
+from collections import Counter
+from concurrent.futures import wait
+from time import monotonic, time
+
+from django.db import DatabaseError, InterfaceError
+
+from .entry import Entry, Source
+from .errors import RedisDown, Refused, Unavailable
+from .flights import Results
+from .ids import Ids
+from .locks import RENEW_S, Hold
+from .payload import Payload
+from .runtime import Runtime
+
+MAX_INVALIDATIONS = 2  # Of one awaited load. Past this, a key written often would starve readers.
+
+
+class Rebuilder:
+    def __init__(
+        self, runtime: Runtime, payload: Payload, ids: Ids, shape: str, *, remember: bool = True
+    ) -> None:
+        self._runtime, self._store, self._memory = runtime, runtime.store, runtime.memory
+        self._payload, self._ids, self._shape, self._remember = payload, ids, shape, remember
+        self._failed = f"failed {shape}"  # Another deploy's serializer may work where ours fails.
+
+    def read(self, names: list[str], deadline: float, *, stale_ok: bool = True) -> Results:
+        results: Results = {}
+        heard: Counter[str] = Counter()
+        source: Source = "redis"
+        try:
+            while heard["changed"] < MAX_INVALIDATIONS:
+                _, cold = self._fetch(names, results, source, stale_ok)
+                if cold:
+                    with self._runtime.locks.take(cold) as hold:
+                        if hold.names:
+                            self._rebuild(hold, results, deadline, stale_ok)
+                if not (names := [name for name in cold if name not in results]):
+                    return results
+                # We hold no lock here, so overlapping batches cannot deadlock.
+                heard[self._store.wait(names[0])] += 1
+                source = "waited"
+                if heard[self._failed]:
+                    raise Unavailable(f"Another process failed to load {names[0]}.")
+                if monotonic() > deadline:
+                    raise Unavailable(f"Another process is still loading {names[0]}.")
+        except (RedisDown, Refused) as error:
+            self._count("refused" if isinstance(error, Refused) else "error")
+        cold = [name for name in names if name not in results]
+        return results | self.load(cold, deadline) if cold else results
+
+    def load(self, names: list[str], deadline: float) -> Results:
+        """Read the database on a loader thread, and give up if it hangs."""
+        begun, keeper = monotonic(), self._runtime.keeper
+        job = self._runtime.loaders.submit(lambda: self.load_here(names))
+        while not wait([job], min(RENEW_S, deadline - monotonic())).done:
+            keeper.may_answer(monotonic())  # Its drains tell a slow query from a dead database.
+            # Leaving early keeps the server's threads free for rows that are cached.
+            if not job.done() and (keeper.database_outage.active or monotonic() > deadline):
+                job.cancel()
+                raise Unavailable("The database did not answer in time.")
+        try:
+            return {entry.name: (entry, begun) for entry in job.result()}
+        except (DatabaseError, InterfaceError) as error:
+            raise Unavailable(f"The database failed: {error}") from error
+
+    def load_here(self, names: list[str]) -> list[Entry]:
+        pks = [self._ids.pk(name) for name in names]
+        bodies = self._payload.load(pks)
+        return [Entry.build(name, bodies.get(pk)) for name, pk in zip(names, pks, strict=True)]
+
+    def _fetch(
+        self, names: list[str], results: Results, source: Source, stale_ok: bool
+    ) -> tuple[bytes, list[str]]:
+        """Add what Redis has to the results. Return the epoch and the other names."""
+        version, sent = self._memory.version, monotonic()
+        epoch, found = self._store.fetch(names, self._shape)
+        if not stale_ok:
+            found = {name: entry for name, entry in found.items() if time() < entry.fresh_until}
+        self._accept(list(found.values()), results, source, version, sent)
+        return epoch, [name for name in names if name not in found]
+
+    def _rebuild(self, hold: Hold, results: Results, deadline: float, stale_ok: bool) -> None:
+        # The last holder may have stored between our fetch and our lock.
+        epoch, cold = self._fetch(hold.names, results, "waited", stale_ok)
+        if not cold:
+            return
+        hold.last_word = self._failed
+        loaded = self.load(cold, deadline)
+        hold.last_word = "done"
+        results |= loaded  # Right for this reader, whatever Redis says next.
+        if self._store.outage.active:
+            return
+        version, sent = self._memory.version, monotonic()
+        entries = [entry for entry, _ in loaded.values()]
+        accepted = self._store.save(entries, self._shape, epoch, hold.token)
+        hold.names = [name for name in hold.names if name not in loaded]
+        self._count("refused", len(entries) - len(accepted))
+        self._accept(accepted, results, "rebuilt", version, sent)
+
+    def _accept(
+        self, entries: list[Entry], results: Results, source: Source, version: int, sent: float
+    ) -> None:
+        """Take entries that Redis vouched for in a call sent at this memory version and time."""
+        for entry in entries:
+            entry.source = source
+            results[entry.name] = entry, sent
+        if entries and self._remember:
+            self._memory.admit(self._shape, entries, version)
+
+    def _count(self, event: str, times: int = 1) -> None:
+        self._runtime.counters.count(self._payload.model._meta.label, event, times)

@@ -1,0 +1,121 @@
+"""Threads with database connections of their own.
+
+A caller's connection may hold an old snapshot, a request's time zone or a socket that hangs.
+These are never in a transaction, and the caller can stop waiting for them.
+"""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from django.db import Error, InterfaceError, OperationalError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+T = TypeVar("T")
+
+IDLE_S = 3  # Under the 5 s that DROP DATABASE waits for other sessions, as after a test run.
+
+
+def in_transaction(connection: BaseDatabaseWrapper) -> bool:
+    """Ask the driver too: Django does not know of a raw BEGIN."""
+    driver = connection.connection
+    if driver is None:
+        return False
+    if connection.in_atomic_block:
+        return True
+    if connection.vendor == "postgresql":
+        return driver.pgconn.transaction_status in (2, 3)  # In one, or in a failed one.
+    return connection.vendor == "sqlite" and driver.in_transaction
+
+
+def is_in_memory(connection: Any) -> bool:
+    return connection.vendor == "sqlite" and connection.is_in_memory_db()
+
+
+class Workers:
+    """Up to `limit` daemon threads, started on demand, that end when idle."""
+
+    def __init__(self, database: str, limit: int, patience_s: float | None = None) -> None:
+        self._database = database
+        self._limit = limit
+        self._patience_s = patience_s
+        # SQLite in memory (Django's test default) fails at once when two connections meet.
+        self._inline = is_in_memory(connections[database])
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = self._unfinished = 0
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        if self._inline:
+            _complete(future, lambda: self._run_inline(job))
+            return future
+        with self._lock:
+            self._unfinished += 1
+            if self._threads < min(self._unfinished, self._limit):
+                threading.Thread(target=self._work, name="shopcache-worker", daemon=True).start()
+                self._threads += 1
+        self._jobs.put((job, future))
+        future.add_done_callback(self._finished)
+        return future
+
+    def _finished(self, _future: object) -> None:
+        with self._lock:
+            self._unfinished -= 1
+
+    def _run_inline(self, job: Callable[[], T]) -> T:
+        if in_transaction(connections[self._database]):
+            raise OperationalError("An in-memory database cannot be cached inside a transaction.")
+        return job()
+
+    def _work(self) -> None:
+        connection = connections[self._database]
+        if connection.vendor == "postgresql":
+            # Not from Django's pool: callers hold its connections while they wait for us.
+            options = {"connect_timeout": 2, **connection.settings_dict["OPTIONS"], "pool": None}
+            connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
+        connection.settings_dict = {**connection.settings_dict, "AUTOCOMMIT": True}
+        while True:
+            try:
+                job, future = self._jobs.get(timeout=IDLE_S)
+            except Empty:
+                with self._lock:
+                    if self._unfinished < self._threads:
+                        self._threads -= 1
+                        break
+            else:
+                _complete(future, lambda: self._run(connection, job))  # noqa: B023
+        connections.close_all()
+
+    def _run(self, connection: BaseDatabaseWrapper, job: Callable[[], T]) -> T:
+        reused = connection.connection is not None
+        try:
+            if not reused:
+                self._connect(connection)
+            return job()
+        except (OperationalError, InterfaceError):
+            with suppress(Error):
+                connection.close()
+            if reused:  # The database may have restarted since.
+                return self._run(connection, job)
+            raise
+
+    def _connect(self, connection: BaseDatabaseWrapper) -> None:
+        connection.ensure_connection()
+        if connection.vendor == "postgresql":
+            from .deadline import DeadlineConnection
+
+            # Outside its pool, Django has no option for the connection's class.
+            connection.connection.__class__ = DeadlineConnection
+            connection.connection.patience_s = self._patience_s
+
+
+def _complete(future: Future[T], job: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
