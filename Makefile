@@ -3,8 +3,9 @@ PORT ?= 8000
 BIN := .venv/bin
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 FIND_REDIS := $(BIN)/python -c 'import shopsite.private_redis as r; r.find_program()' 2>/dev/null
+FIND_POSTGRES := $(BIN)/python -c 'import tests.servers as s; s.find_program("initdb")' 2>/dev/null
 
-.PHONY: run setup redis lint test bench soak pins
+.PHONY: run setup redis lint test test-install bench soak pins
 
 run: setup
 	@exec $(BIN)/python manage.py serve --demo --port $(PORT)
@@ -38,7 +39,13 @@ lint: .venv/installed
 
 test: redis lint
 	$(BIN)/pytest $(ARGS)
-	$(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS)
+	@if test -n "$$CI" || $(FIND_POSTGRES); then set -x; \
+	    $(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS); \
+	else echo "SKIPPED the run on PostgreSQL: initdb is not installed"; fi
+
+# Apart from `test` because it downloads packages. It installs what is committed.
+test-install: redis
+	$(BIN)/pytest tests/site/check_install.py $(ARGS)
 
 bench: redis
 	$(BIN)/python -m benchmarks $(ARGS)

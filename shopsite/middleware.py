@@ -1,5 +1,3 @@
-"""Django's middleware for logged-in pages, passed over on the API, which takes only tokens."""
-
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +8,8 @@ from django.http import HttpRequest
 
 
 class NotOnTheApi:
+    """The API takes only tokens, so it need not pay for what logged-in pages use."""
+
     get_response: Callable[..., Any]
 
     def __call__(self, request: HttpRequest) -> Any:

@@ -1,20 +1,18 @@
-"""CACHES["default"], from REDIS_URL."""
+"""CACHES["default"], from REDIS_URL. docs/deployment.md lists its forms."""
 
 from typing import Any
+from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
 from redis.connection import parse_url
 
 from shopsite.environment import SetupError
 
-TIMEOUT_S = 1
-SENTINEL_PORT = 26379
-REDIS_PORT = 6379
+TIMEOUTS = {"SOCKET_TIMEOUT": 0.25, "SOCKET_CONNECT_TIMEOUT": 0.25}
 
 
 def cache_settings(url: str) -> dict[str, Any]:
     try:
-        location, options = _parse(url)
-        parse_url(location)
+        location, options = _parse(urlsplit(url))
     except ValueError:
         # Neither the URL nor the parser's message is shown: either may hold the password.
         raise SetupError(
@@ -26,9 +24,75 @@ def cache_settings(url: str) -> dict[str, Any]:
     return {
         "BACKEND": "django_redis.cache.RedisCache",
         "LOCATION": location,
-        "OPTIONS": {"SOCKET_TIMEOUT": TIMEOUT_S, "SOCKET_CONNECT_TIMEOUT": TIMEOUT_S, **options},
+        "OPTIONS": TIMEOUTS | options,
     }
 
 
-def _parse(url: str) -> tuple[str, dict[str, Any]]:
-    return url, {}
+def _parse(url: SplitResult) -> tuple[str, dict[str, Any]]:
+    scheme, _, topology = url.scheme.partition("+")
+    match scheme, topology:
+        case "unix", "" if url.path:
+            return _location(url), {}
+        case "redis" | "rediss", "" if len(_addresses(url, 6379)) == 1:
+            return _location(url), {}
+        case "redis" | "rediss", "sentinel":
+            return _sentinel(url, tls=scheme == "rediss")
+        case "redis" | "rediss", "cluster":
+            return _cluster(url._replace(scheme=scheme))
+    raise ValueError("unknown scheme")
+
+
+def _sentinel(url: SplitResult, *, tls: bool) -> tuple[str, dict[str, Any]]:
+    service, _, db = url.path.strip("/").partition("/")
+    if not service:
+        raise ValueError("no service")
+    query = dict(parse_qsl(url.query))
+    login = {name: query.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    # The scheme stays redis://, since rediss:// would replace Sentinel's connection class.
+    primary = url._replace(scheme="redis", path=f"/{db}", query=urlencode(query))
+    location = _location(_with_host(primary, "primary"))
+    tls_options = {name: value for name, value in parse_url(location).items() if "ssl_" in name}
+    timeouts = {name.lower(): value for name, value in TIMEOUTS.items()}
+    return location, {
+        "CONNECTION_FACTORY": "django_redis.pool.SentinelConnectionFactory",
+        "CONNECTION_POOL_KWARGS": {"service_name": unquote(service), "ssl": tls},
+        "SENTINELS": _addresses(url, 26379),
+        "SENTINEL_KWARGS": {"ssl": tls, **tls_options, **login, **timeouts},
+    }
+
+
+def _cluster(url: SplitResult) -> tuple[str, dict[str, Any]]:
+    if url.path.strip("/") not in ("", "0"):
+        raise SetupError("REDIS_URL names a database other than 0, which a Cluster does not have.")
+    return _location(_with_host(url, _hosts(url)[0])), {
+        "CONNECTION_FACTORY": "shops.cache.cluster.ClusterConnectionFactory",
+        "CLUSTER_NODES": _addresses(url, 6379),
+    }
+
+
+def _location(url: SplitResult) -> str:
+    """The URL for redis-py, which would take a mistyped database number for 0."""
+    if url.scheme != "unix":
+        int(url.path.strip("/") or 0)
+    location = f"{url.scheme}://{url.netloc}{url.path}{'?' if url.query else ''}{url.query}"
+    parse_url(location)
+    return location.replace(",", "%2C")  # django-redis splits a location at its commas.
+
+
+def _hosts(url: SplitResult) -> list[str]:
+    return [host.strip() for host in url.netloc.rpartition("@")[2].split(",")]
+
+
+def _with_host(url: SplitResult, host: str) -> SplitResult:
+    login, at, _ = url.netloc.rpartition("@")
+    return url._replace(netloc=login + at + host)
+
+
+def _addresses(url: SplitResult, default_port: int) -> list[tuple[str, int]]:
+    addresses = []
+    for host in _hosts(url):
+        address = urlsplit(f"//{host}")
+        if not address.hostname:
+            raise ValueError("no host")
+        addresses.append((address.hostname, address.port or default_port))
+    return addresses

@@ -32,7 +32,7 @@ def pytest_load_initial_conftests(early_config):
         if early_config.known_args_namespace.database == "postgresql":
             database_url = stack.enter_context(PostgresServer()).url
     except MissingProgram as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(f"{error}, so these tests cannot run.") from None
     os.environ.update(
         DJANGO_SETTINGS_MODULE="tests.settings",
         SHOPSITE_DATA_DIR=data_dir,

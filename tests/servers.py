@@ -13,6 +13,7 @@ import json
 import os
 import queue
 import random
+import re
 import shutil
 import signal
 import socket
@@ -30,6 +31,7 @@ import psycopg
 import redis
 
 ROOT = Path(__file__).resolve().parent.parent
+MANAGE = (sys.executable, ROOT / "manage.py")
 HOST = "127.0.0.1"
 SITE_VARIABLES = [
     "ALLOWED_HOSTS",
@@ -190,6 +192,8 @@ class RedisServer(Server):
     def __init__(self, *args, program="redis-server"):
         self.program = find_program(program)
         super().__init__(*args)
+        self.config_file = self.directory / "redis.conf"
+        self.config_file.touch()
 
     @property
     def url(self):
@@ -199,7 +203,8 @@ class RedisServer(Server):
         return redis.Redis.from_url(self.url, **options)
 
     def command(self):
-        return [self.program, "--bind", HOST, "--port", str(self.port), "--save", "", *self.args]
+        options = ["--bind", HOST, "--port", str(self.port), "--save", ""]
+        return [self.program, self.config_file, *options, *self.args]
 
     def is_ready(self):
         try:
@@ -270,8 +275,9 @@ class Site(Server):
     `manage()` works before `start()`, and without it.
     """
 
-    def __init__(self, *args, **variables):
+    def __init__(self, *args, program=MANAGE, **variables):
         super().__init__(*args)
+        self.program = program
         self.env = environment(**{"SHOPSITE_DATA_DIR": self.directory / "data", **variables})
         self.popen_options["env"] = self.env
 
@@ -280,10 +286,14 @@ class Site(Server):
         return f"http://{HOST}:{self.port}"
 
     def command(self):
-        return [sys.executable, ROOT / "manage.py", "serve", f"--port={self.port}", *self.args]
+        return [*self.program, "serve", f"--port={self.port}", *self.args]
 
     def manage(self, *args, **options):
-        return manage(*args, env=self.env, **options)
+        return manage(*args, env=self.env, program=self.program, cwd=self.directory, **options)
+
+    def printed(self, label):
+        """What `serve --demo` printed for "Username", "Password" or "Token"."""
+        return re.search(rf"^{label}: +(\S+)$", self.output, re.MULTILINE)[1]
 
     def request(self, path, method="GET", *, data=None, token=None, headers=(), timeout_s=30):
         headers = dict(headers)
@@ -314,9 +324,9 @@ def environment(**variables):
     return inherited | {name: str(value) for name, value in variables.items()}
 
 
-def manage(*args, env=None, check=True, **options):
+def manage(*args, env=None, check=True, program=MANAGE, **options):
     """Run a command to its end; by default against this test run's database and Redis."""
-    command = [sys.executable, ROOT / "manage.py", *map(str, args)]
+    command = [*program, *map(str, args)]
     result = subprocess.run(command, env=env, capture_output=True, text=True, **options)
     if check and result.returncode:
         raise RuntimeError(f"manage.py {args} failed:\n{result.stdout}{result.stderr}")
