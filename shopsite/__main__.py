@@ -1,6 +1,5 @@
 """The entry point of `manage.py`, the `shopsite` script and `python -m shopsite`."""
 
-import os
 import sys
 
 from django.core.management import execute_from_command_line
@@ -9,7 +8,6 @@ from shopsite.environment import SetupError
 
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shopsite.settings")
     try:
         execute_from_command_line()
     except SetupError as error:

@@ -14,6 +14,8 @@ POSTGRESQL = "django.db.backends.postgresql"
 def database_settings(url: str) -> dict[str, Any]:
     database = _parse(url) if url else {"ENGINE": SQLITE, "NAME": str(data_file("db.sqlite3"))}
     if database["ENGINE"] == SQLITE:
+        if database["NAME"] == ":memory:":
+            raise SetupError("DATABASE_URL names no file, and workers cannot share memory.")
         database["CONN_MAX_AGE"] = None
         options = {
             "init_command": "PRAGMA journal_mode=WAL",  # Readers do not wait for a writer.

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
-from redis.connection import parse_url
+from redis.connection import ConnectionPool, parse_url
 
 from shopsite.environment import SetupError
 
@@ -36,28 +36,28 @@ def _parse(url: SplitResult) -> tuple[str, dict[str, Any]]:
         case "redis" | "rediss", "" if len(_addresses(url, 6379)) == 1:
             return _location(url), {}
         case "redis" | "rediss", "sentinel":
-            return _sentinel(url, tls=scheme == "rediss")
+            return _sentinel(url._replace(scheme=scheme))
         case "redis" | "rediss", "cluster":
             return _cluster(url._replace(scheme=scheme))
     raise ValueError("unknown scheme")
 
 
-def _sentinel(url: SplitResult, *, tls: bool) -> tuple[str, dict[str, Any]]:
+def _sentinel(url: SplitResult) -> tuple[str, dict[str, Any]]:
     service, _, db = url.path.strip("/").partition("/")
     if not service:
         raise ValueError("no service")
     query = dict(parse_qsl(url.query))
     login = {name: query.pop(f"sentinel_{name}", None) for name in ("username", "password")}
-    # The scheme stays redis://, since rediss:// would replace Sentinel's connection class.
-    primary = url._replace(scheme="redis", path=f"/{db}", query=urlencode(query))
-    location = _location(_with_host(primary, "primary"))
-    tls_options = {name: value for name, value in parse_url(location).items() if "ssl_" in name}
+    primary = _location(_with_host(url, "primary")._replace(path=f"/{db}", query=urlencode(query)))
+    tls = {name: value for name, value in parse_url(primary).items() if name.startswith("ssl_")}
+    tls["ssl"] = url.scheme == "rediss"
     timeouts = {name.lower(): value for name, value in TIMEOUTS.items()}
-    return location, {
+    # With rediss://, redis-py would replace Sentinel's connection class by the plain TLS one.
+    return primary.replace("rediss://", "redis://", 1), {
         "CONNECTION_FACTORY": "django_redis.pool.SentinelConnectionFactory",
-        "CONNECTION_POOL_KWARGS": {"service_name": unquote(service), "ssl": tls},
+        "CONNECTION_POOL_KWARGS": {"service_name": unquote(service), "ssl": tls["ssl"]},
         "SENTINELS": _addresses(url, 26379),
-        "SENTINEL_KWARGS": {"ssl": tls, **tls_options, **login, **timeouts},
+        "SENTINEL_KWARGS": tls | login | timeouts,
     }
 
 
@@ -71,11 +71,14 @@ def _cluster(url: SplitResult) -> tuple[str, dict[str, Any]]:
 
 
 def _location(url: SplitResult) -> str:
-    """The URL for redis-py, which would take a mistyped database number for 0."""
+    """The URL for redis-py, checked now so that a typing slip does not pass for an outage."""
     if url.scheme != "unix":
-        int(url.path.strip("/") or 0)
+        int(url.path.strip("/") or 0)  # redis-py would silently use database 0.
     location = f"{url.scheme}://{url.netloc}{url.path}{'?' if url.query else ''}{url.query}"
-    parse_url(location)
+    try:
+        ConnectionPool.from_url(location).make_connection()  # It does not connect yet.
+    except TypeError as error:
+        raise SetupError(f"REDIS_URL has an option that redis-py does not take: {error}") from None
     return location.replace(",", "%2C")  # django-redis splits a location at its commas.
 
 
