@@ -1,21 +1,16 @@
 from decimal import Decimal
-from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db import IntegrityError, models, transaction
+from django.core.validators import MinValueValidator
+from django.db import IntegrityError, connections, models, transaction
 from django.db.models import F, Q
 from django.db.models.functions import Lower
 
-from shops.text import fold, tidy
-from shops.validators import validate_finite, validate_images
+from shops.text import spellings, tidy
+from shops.validators import between, validate_images
 
-MAX_COUNT = 2**31 - 1  # PostgreSQL's integer, kept on SQLite too so that both answer alike
-
-
-def between(low: int, high: int) -> list[Any]:
-    return [validate_finite, MinValueValidator(low), MaxValueValidator(high)]
+MAX_COUNT = 2_000_000_000  # fits PostgreSQL's integer; SQLite refuses the same, to answer alike
 
 
 class CategoryManager(models.Manager["Category"]):
@@ -25,18 +20,17 @@ class CategoryManager(models.Manager["Category"]):
             return exact
         # Compared here because SQLite knows the case of ASCII only, and a stored folded
         # name would go stale under update() or raw SQL. Categories are few.
-        wanted = fold(name)
-        pks = [pk for pk, other in self.values_list("pk", "name") if fold(other) == wanted]
-        return self.filter(pk__in=pks).first()
+        return self.filter(name__in=spellings(name, self.values_list("name", flat=True))).first()
 
     def named_or_new(self, name: str) -> "Category":
+        name = tidy(name)
         if known := self.named(name):
             return known
         try:
             with transaction.atomic():
-                return self.create(name=tidy(name))
+                return self.create(name=name)
         except IntegrityError:  # another request created it meanwhile
-            return self.get(name__iexact=tidy(name))
+            return self.get(name__iexact=name)
 
 
 class Category(models.Model):
@@ -57,6 +51,24 @@ class Category(models.Model):
         twin = Category.objects.named(self.name)
         if twin and twin != self:
             raise ValidationError({"name": f"The category “{twin}” already exists."})
+
+
+class ShopManager(models.Manager["Shop"]):
+    def areas(self) -> list[str]:
+        """Every area in use, by one index seek for each. DISTINCT would read every shop."""
+        with connections[self.db].cursor() as cursor:
+            cursor.execute(
+                """
+                WITH RECURSIVE areas (name) AS (
+                    SELECT min(area) FROM shops_shop
+                    UNION ALL
+                    SELECT (SELECT min(area) FROM shops_shop WHERE area > areas.name)
+                    FROM areas WHERE name IS NOT NULL
+                )
+                SELECT name FROM areas WHERE name <> ''
+                """
+            )
+            return [name for (name,) in cursor.fetchall()]
 
 
 SHOP_ORDERINGS = ["name", "avg_price", "sold", "review_count", "rating", "created_at"]
@@ -89,6 +101,8 @@ class Shop(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
+    objects = ShopManager()
+
     class Meta:
         indexes = [
             models.Index(fields=[field, "id"], name=f"shop_by_{field}")
@@ -105,7 +119,7 @@ class Offer(models.Model):
     price = models.DecimalField(
         max_digits=10, decimal_places=2, validators=[MinValueValidator(Decimal(0))]
     )
-    stock = models.PositiveIntegerField(help_text="Units left.")
+    stock = models.PositiveIntegerField(validators=between(0, MAX_COUNT), help_text="Units left.")
     starts_at = models.DateTimeField(null=True, blank=True, help_text="Empty: on sale at once.")
     ends_at = models.DateTimeField(null=True, blank=True, help_text="Empty: never ends.")
     limit_per_buyer = models.PositiveIntegerField(
@@ -134,23 +148,27 @@ class Order(models.Model):
         PLACED = "placed"
         CANCELLED = "cancelled"
 
-    offer = models.ForeignKey(Offer, models.PROTECT, related_name="orders")
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="orders", db_index=False)
     buyer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="orders")
     quantity = models.PositiveIntegerField()
     price = models.DecimalField(max_digits=10, decimal_places=2, help_text="Paid for each unit.")
     status = models.CharField(max_length=10, choices=Status, default=Status.PLACED)
-    idempotency_key = models.CharField(max_length=255, blank=True)
+    # Null, not "", so that orders without a key never clash in the unique constraint.
+    idempotency_key = models.CharField(max_length=255, null=True, blank=True)  # noqa: DJ001
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
+        indexes = [models.Index(fields=["offer", "buyer"], name="order_by_offer_and_buyer")]
         constraints = [
             models.CheckConstraint(condition=Q(quantity__gte=1), name="order_has_units"),
             models.UniqueConstraint(
-                fields=["buyer", "idempotency_key"],
-                condition=~Q(idempotency_key=""),
-                name="order_key_unique_per_buyer",
+                fields=["buyer", "idempotency_key"], name="order_key_unique_per_buyer"
             ),
         ]
 
     def __str__(self) -> str:
         return f"Order {self.pk}"
+
+    @property
+    def total(self) -> Decimal:
+        return self.price * self.quantity

@@ -1,12 +1,44 @@
+from collections.abc import Mapping
 from typing import Any
 
+from django.db import models
 from rest_framework import serializers
 
-from shops.models import Category, Offer, Shop
+from shops.models import Category, Offer, Order, Shop
 from shops.validators import MAX_IMAGES, validate_image_url
+
+MAX_QUANTITY = 1_000_000
+
+
+class FloatField(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool):  # DRF would store `true` as 1.0
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+class ImagesField(serializers.ListField):
+    child = serializers.CharField(max_length=2048, validators=[validate_image_url])
+
+    def run_child_validation(self, data: Any) -> Any:
+        # DRF counts the items only after validating each, which takes seconds for a long list.
+        if len(data) > MAX_IMAGES:
+            self.fail("max_length", max_length=MAX_IMAGES)
+        return super().run_child_validation(data)
+
+
+class CategorySerializer(serializers.ModelSerializer[Category]):
+    class Meta:
+        model = Category
+        fields = ["id", "name"]
 
 
 class ShopSerializer(serializers.ModelSerializer[Shop]):
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        models.FloatField: FloatField,
+    }
+
     category = serializers.CharField(
         max_length=100,
         required=False,
@@ -14,11 +46,7 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
         allow_blank=True,
         help_text="The category's name. A new name creates the category.",
     )
-    images = serializers.ListField(
-        child=serializers.CharField(max_length=2048, validators=[validate_image_url]),
-        max_length=MAX_IMAGES,
-        required=False,
-    )
+    images = ImagesField(max_length=MAX_IMAGES, required=False)
 
     class Meta:
         model = Shop
@@ -39,7 +67,13 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             "created_at",
             "updated_at",
         ]
-        extra_kwargs = {"avg_price": {"coerce_to_string": False}}
+
+    def to_internal_value(self, data: Any) -> Any:
+        # DRF would drop a misspelt field's value and report success.
+        if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
+            names = (name.encode(errors="replace").decode() for name in sorted(unknown)[:20])
+            raise serializers.ValidationError({name: ["No such field."] for name in names})
+        return super().to_internal_value(data)
 
     def save(self, **kwargs: Any) -> Shop:
         # Not during validation: a refused request must leave no new category behind.
@@ -62,4 +96,18 @@ class OfferSerializer(serializers.ModelSerializer[Offer]):
             "ends_at",
             "limit_per_buyer",
         ]
-        extra_kwargs = {"price": {"coerce_to_string": False}}
+
+
+class OrderSerializer(serializers.Serializer[Order]):
+    # Not a ModelSerializer, which would inspect the model again for each buyer in a crowd.
+    id = serializers.IntegerField(read_only=True)
+    offer = serializers.IntegerField(source="offer_id", read_only=True)
+    quantity = serializers.IntegerField(read_only=True)
+    price = serializers.DecimalField(None, 2, read_only=True, help_text="Paid for each unit.")
+    total = serializers.DecimalField(None, 2, read_only=True)
+    status = serializers.ChoiceField(Order.Status.choices, read_only=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+
+class PurchaseSerializer(serializers.Serializer[None]):
+    quantity = serializers.IntegerField(min_value=1, max_value=MAX_QUANTITY)

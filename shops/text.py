@@ -1,13 +1,15 @@
-"""Comparing text as people type it, the same way on every database."""
+"""Comparing text as people type it."""
 
 import unicodedata
+from collections.abc import Iterable
 
 
 def tidy(text: str) -> str:
-    """One spelling of the text: accents composed, and single spaces between words only."""
+    """The text with its accents composed, and single spaces between words only."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def fold(text: str) -> str:
-    """Equal for two texts that differ only in spaces or letter case."""
-    return tidy(text).casefold()
+def spellings(text: str, known: Iterable[str]) -> list[str]:
+    """Those known texts that differ from this one in spaces or letter case at most."""
+    wanted = tidy(text).casefold()
+    return [other for other in known if tidy(other).casefold() == wanted]

@@ -1,8 +1,28 @@
-from django.urls import path
+from django.db.transaction import non_atomic_requests
+from django.urls import path, re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from shops.views.shops import ShopDetail
+from shops.api.errors import no_such_route
+from shops.api.offers import OfferDetail, ShopOffers
+from shops.api.orders import CancelOrder, OrderDetail, OrderList, PlaceOrder
+from shops.api.shops import CategoryList, ShopDetail, ShopList
 
+# Routes are tried in order, so the hot ones come first. The views judge the ids.
+# A transaction around a whole request would bypass the cache, or outlast an offer's mutex.
 urlpatterns = [
-    # First, because routes are tried in order and this is the hot one.
     path("shops/<str:pk>/", ShopDetail.as_view(), name="shop-detail"),
+    path("offers/<str:pk>/", OfferDetail.as_view(), name="offer-detail"),
+    path("offers/<str:pk>/orders/", non_atomic_requests(PlaceOrder.as_view()), name="offer-orders"),
+    path("shops/", non_atomic_requests(ShopList.as_view()), name="shop-list"),
+    path("shops/<str:pk>/offers/", ShopOffers.as_view(), name="shop-offers"),
+    path("categories/", CategoryList.as_view(), name="category-list"),
+    path("orders/", OrderList.as_view(), name="order-list"),
+    path("orders/<str:pk>/", OrderDetail.as_view(), name="order-detail"),
+    path(
+        "orders/<str:pk>/cancel/", non_atomic_requests(CancelOrder.as_view()), name="order-cancel"
+    ),
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(), name="docs"),
+    # Only with the final slash, so that Django still redirects a route that lacks it.
+    re_path(r".*/\Z", no_such_route),
 ]

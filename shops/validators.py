@@ -1,11 +1,19 @@
 import math
+from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.validators import URLValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
 
-MAX_IMAGES = 50
+MAX_IMAGES = 100
 
-validate_image_url = URLValidator(["http", "https"], message="Enter an http or https URL.")
+_validate_url = URLValidator(["http", "https"], message="Enter an http or https URL.")
+
+
+def validate_image_url(url: Any) -> None:
+    _validate_url(url)
+    # URLValidator lets a NUL or half a surrogate pair through, which PostgreSQL cannot store.
+    if not url.isprintable():
+        raise ValidationError(_validate_url.message)
 
 
 def validate_images(urls: object) -> None:
@@ -15,7 +23,11 @@ def validate_images(urls: object) -> None:
         validate_image_url(url)
 
 
-def validate_finite(number: float) -> None:
-    # NaN compares false with everything, so it passes a minimum and a maximum.
-    if not math.isfinite(number):
-        raise ValidationError("Enter a finite number.")
+def validate_not_nan(number: float) -> None:
+    if isinstance(number, float) and math.isnan(number):
+        raise ValidationError("Enter a number.")
+
+
+def between(low: int, high: int) -> list[Any]:
+    # NaN compares false with everything, so it passes both the minimum and the maximum.
+    return [validate_not_nan, MinValueValidator(low), MaxValueValidator(high)]

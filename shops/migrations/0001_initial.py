@@ -56,7 +56,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         null=True,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(-180),
                             django.core.validators.MaxValueValidator(180),
                         ],
@@ -68,7 +68,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         null=True,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(-90),
                             django.core.validators.MaxValueValidator(90),
                         ],
@@ -91,9 +91,9 @@ class Migration(migrations.Migration):
                         blank=True,
                         default=0,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(0),
-                            django.core.validators.MaxValueValidator(2147483647),
+                            django.core.validators.MaxValueValidator(2000000000),
                         ],
                     ),
                 ),
@@ -103,9 +103,9 @@ class Migration(migrations.Migration):
                         blank=True,
                         default=0,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(0),
-                            django.core.validators.MaxValueValidator(2147483647),
+                            django.core.validators.MaxValueValidator(2000000000),
                         ],
                     ),
                 ),
@@ -115,7 +115,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         null=True,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(0),
                             django.core.validators.MaxValueValidator(5),
                         ],
@@ -160,7 +160,17 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MinValueValidator(Decimal("0"))],
                     ),
                 ),
-                ("stock", models.PositiveIntegerField(help_text="Units left.")),
+                (
+                    "stock",
+                    models.PositiveIntegerField(
+                        help_text="Units left.",
+                        validators=[
+                            shops.validators.validate_not_nan,
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(2000000000),
+                        ],
+                    ),
+                ),
                 (
                     "starts_at",
                     models.DateTimeField(
@@ -178,9 +188,9 @@ class Migration(migrations.Migration):
                         help_text="Units over all of one buyer's orders. Empty: no limit.",
                         null=True,
                         validators=[
-                            shops.validators.validate_finite,
+                            shops.validators.validate_not_nan,
                             django.core.validators.MinValueValidator(1),
-                            django.core.validators.MaxValueValidator(2147483647),
+                            django.core.validators.MaxValueValidator(2000000000),
                         ],
                     ),
                 ),
@@ -218,7 +228,7 @@ class Migration(migrations.Migration):
                         max_length=10,
                     ),
                 ),
-                ("idempotency_key", models.CharField(blank=True, max_length=255)),
+                ("idempotency_key", models.CharField(blank=True, max_length=255, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "buyer",
@@ -231,6 +241,7 @@ class Migration(migrations.Migration):
                 (
                     "offer",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="orders",
                         to="shops.offer",
@@ -238,14 +249,15 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [
+                    models.Index(fields=["offer", "buyer"], name="order_by_offer_and_buyer")
+                ],
                 "constraints": [
                     models.CheckConstraint(
                         condition=models.Q(("quantity__gte", 1)), name="order_has_units"
                     ),
                     models.UniqueConstraint(
-                        condition=models.Q(("idempotency_key", ""), _negated=True),
-                        fields=("buyer", "idempotency_key"),
-                        name="order_key_unique_per_buyer",
+                        fields=("buyer", "idempotency_key"), name="order_key_unique_per_buyer"
                     ),
                 ],
             },

@@ -1,0 +1,77 @@
+import re
+
+from django.db.models import QuerySet
+from django.urls import reverse
+from rest_framework.exceptions import ValidationError
+from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shops.api import schema
+from shops.api.base import path_id, read_body
+from shops.api.pagination import KeysetPagination
+from shops.caches import offer_cache
+from shops.models import Order
+from shops.orders import cancel_order, place_order
+from shops.serializers import OrderSerializer, PurchaseSerializer
+
+
+@schema.place_order
+class PlaceOrder(GenericAPIView[Order]):
+    """Buy units of an offer. With an `Idempotency-Key`, repeating the request is safe."""
+
+    permission_classes = [IsAuthenticated]
+    serializer_class = PurchaseSerializer
+
+    def post(self, request: Request, pk: str) -> Response:
+        offer_id = path_id(offer_cache, pk)
+        purchase = PurchaseSerializer(data=read_body(request))
+        purchase.is_valid(raise_exception=True)
+        key = request.headers.get("Idempotency-Key")
+        if key is not None and not re.fullmatch(schema.IDEMPOTENCY_KEY, key):
+            raise ValidationError({"Idempotency-Key": ["Use 1 to 255 printable ASCII characters."]})
+
+        order, new = place_order(
+            offer_id, request.user.pk, purchase.validated_data["quantity"], key
+        )
+
+        headers = {"Location": reverse("order-detail", args=[order.pk])}
+        if not new:
+            headers["Idempotent-Replayed"] = "true"
+        return Response(OrderSerializer(order).data, status=201, headers=headers)
+
+
+class OwnOrders(GenericAPIView[Order]):
+    queryset = Order.objects.all()
+    permission_classes = [IsAuthenticated]
+    serializer_class = OrderSerializer
+
+    def filter_queryset(self, queryset: QuerySet[Order]) -> QuerySet[Order]:
+        return queryset.filter(buyer=self.request.user.pk)
+
+
+class NewestFirst(KeysetPagination):
+    ordering = "-id"
+
+
+@schema.list_orders
+class OrderList(OwnOrders, ListAPIView[Order]):
+    """Your orders, newest first."""
+
+    pagination_class = NewestFirst
+
+
+@schema.get_order
+class OrderDetail(OwnOrders, RetrieveAPIView[Order]):
+    """One of your orders."""
+
+
+@schema.cancel_order
+class CancelOrder(OwnOrders):
+    """Cancel one of your orders. Its units go back on sale once, however often you ask."""
+
+    def post(self, request: Request, pk: str) -> Response:
+        order = self.get_object()
+        cancel_order(order)
+        return Response(OrderSerializer(order).data)

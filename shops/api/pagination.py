@@ -1,0 +1,89 @@
+from typing import Any, NamedTuple
+
+from django.core import signing
+from django.db.models import Model, QuerySet
+from rest_framework.exceptions import ValidationError
+from rest_framework.pagination import CursorPagination
+from rest_framework.request import Request
+from rest_framework.utils.urls import replace_query_param
+
+
+class Place(NamedTuple):
+    """The row that a page starts beside, and which way the page goes from there."""
+
+    value: str | None
+    pk: int
+    backwards: bool
+
+
+class KeysetPagination(CursorPagination):
+    """Cursor pages in the order of one field, then id. Rows with no value come last.
+
+    DRF's cursor holds only the field's value, so it skips nulls, and repeats a page for ever
+    once 1,000 rows tie. This one holds the id too.
+    """
+
+    ordering = "id"
+    page_size = 50
+    page_size_query_param = "page_size"
+    max_page_size = 200
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Model]:
+        (ordering,) = self.get_ordering(request, queryset, view)
+        self.field = queryset.model._meta.get_field(ordering.removeprefix("-"))
+        self.descending = ordering.startswith("-")
+        # Signed, so that its values can be trusted, and it is refused under another ordering.
+        self.signer = signing.Signer(salt=f"cursor:{queryset.model._meta.label}:{ordering}")
+        self.url = request.build_absolute_uri()
+        place = self._read_cursor(request)
+        size = self.get_page_size(request) or self.page_size
+
+        rows: list[Model] = []
+        for run in self._runs(queryset, place):
+            if len(rows) <= size:
+                rows += run[: size + 1 - len(rows)]
+        self.rows, more = rows[:size], len(rows) > size
+
+        if place and place.backwards:
+            self.rows.reverse()
+            self.has_previous, self.has_next = more, True
+        else:
+            self.has_previous, self.has_next = bool(place), more
+        self.display_page_controls = self.has_previous or self.has_next
+        return self.rows
+
+    def get_next_link(self) -> str | None:
+        return self._link(self.rows[-1], False) if self.rows and self.has_next else None
+
+    def get_previous_link(self) -> str | None:
+        return self._link(self.rows[0], True) if self.rows and self.has_previous else None
+
+    def _runs(self, rows: QuerySet[Any], place: Place | None) -> list[QuerySet[Any]]:
+        """The rows beyond `place`, nearest first, as runs that are each one range of an index."""
+        name = self.field.name
+        backwards = bool(place and place.backwards)
+        sign, beyond = ("-", "lt") if self.descending != backwards else ("", "gt")
+        rows = rows.order_by(sign + name, sign + "pk")
+        valued = rows.filter(**{f"{name}__isnull": False})
+        nulls = rows.filter(**{name: None}) if self.field.null else rows.none()
+        if place is None:
+            return [valued, nulls]
+        ties = rows.filter(**{name: place.value}).filter(**{f"pk__{beyond}": place.pk})
+        if place.value is None:
+            return [ties, valued] if backwards else [ties]
+        further = rows.filter(**{f"{name}__{beyond}": place.value})
+        if self.field.primary_key:
+            return [further]
+        return [ties, further] if backwards else [ties, further, nulls]
+
+    def _link(self, row: Model, backwards: bool) -> str:
+        value = self.field.value_from_object(row)
+        place = Place(None if value is None else str(value), row.pk, backwards)
+        return replace_query_param(self.url, "cursor", self.signer.sign_object(place))
+
+    def _read_cursor(self, request: Request) -> Place | None:
+        cursor = request.query_params.get("cursor")
+        try:
+            return Place(*self.signer.unsign_object(cursor)) if cursor else None
+        except signing.BadSignature:
+            raise ValidationError({"cursor": ["Not a cursor of this list and ordering."]}) from None

@@ -1,0 +1,115 @@
+import json
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpResponse
+from django.urls import reverse
+from django_filters.rest_framework import DjangoFilterBackend
+from rest_framework.exceptions import ValidationError
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from shops.api import schema
+from shops.api.base import CachedDetail, read_body
+from shops.api.filters import OrderingFilter, SearchFilter, ShopFilter
+from shops.api.pagination import KeysetPagination
+from shops.caches import shop_cache
+from shops.models import SHOP_ORDERINGS, Category, Shop
+from shops.serializers import CategorySerializer, ShopSerializer
+
+LIST_ONLY = {"area", "category", "cursor", "ordering", "search"}
+
+
+@schema.get_shop
+@schema.change_shop
+@schema.delete
+class ShopDetail(CachedDetail):
+    """One shop. Reads come from the cache, and every write shows in the next read."""
+
+    cache = shop_cache
+
+    def put(self, request: Request, pk: str, partial: bool = False) -> Response:
+        data = read_body(request)  # before the lock, which must not wait for a slow client
+        with transaction.atomic():
+            return _save(self.get_serializer(self.lock(pk), data=data, partial=partial))
+
+    def patch(self, request: Request, pk: str) -> Response:
+        return self.put(request, pk, partial=True)
+
+    def perform_destroy(self, instance: Shop) -> None:
+        # So that no order arrives between Django's search for orders and the delete.
+        list(instance.offers.select_for_update().values("pk"))
+        instance.delete()
+
+
+@schema.list_shops
+@schema.create_shop
+class ShopList(ListAPIView[Shop]):
+    """Shops a page at a time, or with `?ids=3,1,2` those shops, from the cache."""
+
+    # Prefetched, because with a join a filtered page sorts far more than it needs to.
+    queryset = Shop.objects.prefetch_related("category")
+    serializer_class = ShopSerializer
+    filter_backends = [DjangoFilterBackend, SearchFilter, OrderingFilter]
+    filterset_class = ShopFilter
+    search_fields = ["name__contains_any_case"]
+    ordering_fields = ["id", *SHOP_ORDERINGS]
+
+    def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        if "ids" not in request.query_params:
+            return self.list(request)
+        pks = _batch_ids(request)
+        bodies = [entry.body for entry in shop_cache.get_many(pks)]
+        missing = [pk for pk, body in zip(pks, bodies, strict=True) if body is None]
+        page = b'{"next":null,"previous":null,"results":[%b],"missing":%b}' % (
+            b",".join(filter(None, bodies)),
+            json.dumps(missing).encode(),
+        )
+        if request.accepted_renderer.format == "json":
+            return HttpResponse(page, content_type="application/json")
+        return Response(json.loads(page))
+
+    def post(self, request: Request) -> Response:
+        serializer = self.get_serializer(data=read_body(request))
+        with transaction.atomic():
+            response = _save(serializer)
+        response.status_code = 201
+        response["Location"] = reverse("shop-detail", args=[response.data["id"]])
+        return response
+
+
+class CategoryPagination(KeysetPagination):
+    ordering = "name"
+    page_size = 200
+
+
+@schema.list_categories
+class CategoryList(ListAPIView[Category]):
+    """Every category, by name."""
+
+    queryset = Category.objects.all()
+    serializer_class = CategorySerializer
+    pagination_class = CategoryPagination
+
+
+def _save(serializer: BaseSerializer[Shop]) -> Response:
+    serializer.is_valid(raise_exception=True)
+    # Read back, so that the ETag is that of the values as stored, which the next GET will have.
+    stored = Shop.objects.select_related("category").get(pk=serializer.save().pk)
+    entry = shop_cache.render(stored)
+    return Response(entry.data, headers={"ETag": entry.etag})
+
+
+def _batch_ids(request: Request) -> list[int]:
+    params = request.query_params
+    if clash := sorted(name for name in LIST_ONLY if params.get(name)):
+        raise ValidationError({"ids": [f"Cannot be combined with {', '.join(clash)}."]})
+    ids = " ".join(params.getlist("ids")).replace(",", " ").split()
+    if len(ids) > schema.MAX_BATCH:
+        raise ValidationError({"ids": [f"Give at most {schema.MAX_BATCH} ids."]})
+    try:
+        return [shop_cache.parse_id(value) for value in ids]
+    except ValueError as error:
+        raise ValidationError({"ids": [str(error)]}) from None

@@ -1,0 +1,35 @@
+"""The admin's forms."""
+
+from typing import Any
+
+from django import forms
+
+from shops.models import MAX_COUNT, Offer, Shop
+
+
+class ShopForm(forms.ModelForm):
+    def clean(self) -> dict[str, Any]:
+        # An emptied box arrives as None, which these columns do not take.
+        for name in ["sold", "review_count", "images"]:
+            if name in self.cleaned_data and not self.cleaned_data[name]:
+                self.cleaned_data[name] = Shop._meta.get_field(name).get_default()
+        return super().clean() or {}
+
+
+class OfferChangeForm(forms.ModelForm):
+    """Adds to the stock rather than setting it, which would undo sales made meanwhile."""
+
+    restock = forms.IntegerField(
+        required=False, help_text="Units to add to the stock. A negative number withdraws units."
+    )
+
+    def clean_restock(self) -> int:
+        amount = self.cleaned_data["restock"] or 0
+        # The admin validates and saves in one transaction, so the lock lasts until the save.
+        left = Offer.objects.select_for_update().get(pk=self.instance.pk).stock
+        if not 0 <= left + amount <= MAX_COUNT:
+            raise forms.ValidationError(
+                f"The stock is now {left}, and must stay between 0 and {MAX_COUNT:,}."
+            )
+        self.instance.stock = left + amount
+        return amount
