@@ -6,11 +6,15 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
+from django.conf import settings
+from django.core.cache import close_caches
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.servers.basehttp import get_internal_wsgi_application
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections, reset_queries
 from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import Server
@@ -56,20 +60,15 @@ def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -
     ).serve(target_loader=_start_worker, wrap_loader=False)
 
 
-def _start_worker() -> Callable[..., Iterable[bytes]]:
+def _start_worker() -> WSGIHandler:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    django_application = get_internal_wsgi_application()
-
-    def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        response = django_application(environ, start_response)
-        if getattr(response, "streaming", True):
-            return response
-        # granian sends a list in one piece, which is much faster than streaming an iterator.
-        try:
-            return list(response)
-        finally:
-            response.close()
-
+    application = get_internal_wsgi_application()
+    # These cost a tenth of a hit, and have nothing to do on long-lived threads: connections are
+    # also checked when a request ends, only DEBUG records queries, and Redis's are pooled.
+    request_started.disconnect(close_old_connections)
+    request_finished.disconnect(close_caches)
+    if not settings.DEBUG:
+        request_started.disconnect(reset_queries)
     return application
 
 
