@@ -12,6 +12,7 @@ POSTGRESQL = "django.db.backends.postgresql"
 
 
 def database_settings(url: str) -> dict[str, Any]:
+    database: dict[str, Any]
     database = _parse(url) if url else {"ENGINE": SQLITE, "NAME": str(data_file("db.sqlite3"))}
     if database["ENGINE"] == SQLITE:
         if database["NAME"] == ":memory:":

@@ -7,6 +7,7 @@ from typing import Any
 
 import psycopg
 from django.conf import settings
+from psycopg_pool import ConnectionPool
 
 from shops.cache.deadline import DeadlineConnection
 from shopsite.database import POSTGRESQL, THREADS_PER_WORKER
@@ -21,7 +22,7 @@ class PooledConnection(DeadlineConnection):
         except psycopg.OperationalError:
             # The other idle connections are as old. Left to itself, the pool would try each in
             # turn with a growing pause between them, and time out on a database that is back.
-            if self._pool:
+            if isinstance(self._pool, ConnectionPool):
                 self._pool.drain()
             raise
         finally:

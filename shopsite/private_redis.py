@@ -53,7 +53,7 @@ def socket_path() -> Path:
 
 def find_program() -> str:
     """The first server that is new enough, on PATH or where `make setup` puts one."""
-    for directory in [*os.get_exec_path(), Path(sys.prefix, "bin")]:
+    for directory in [*os.get_exec_path(), os.path.join(sys.prefix, "bin")]:
         for name in ("redis-server", "valkey-server"):
             if program := shutil.which(name, path=directory):
                 banner = subprocess.run([program, "--version"], capture_output=True, text=True)

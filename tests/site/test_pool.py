@@ -1,0 +1,106 @@
+"""Requests with a token, which needs a query and so a connection from the pool."""
+
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
+
+import pytest
+
+from tests.servers import PostgresServer, RedisServer, wait_until
+from tests.site.helpers import (
+    SHOP,
+    assert_admin_is_styled,
+    assert_caches_and_invalidates,
+    at_once,
+    demo_site,
+    log_in,
+)
+from tests.topologies import PgBouncer
+
+pytestmark = pytest.mark.own_servers
+
+
+@pytest.fixture
+def postgres():
+    with PostgresServer() as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def site(postgres):
+    with RedisServer() as redis, demo_site(DATABASE_URL=postgres.url, REDIS_URL=redis.url) as site:
+        yield site
+
+
+def read_with_token(site):
+    return site.request(SHOP, token=site.printed("Token"))
+
+
+def fill_pool(site, postgres):
+    """Hold eight requests on a table lock, each with a connection of its own."""
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with ThreadPoolExecutor(8) as threads, postgres.connect() as holder, holder.transaction():
+        holder.execute("LOCK authtoken_token")
+        for _ in range(8):
+            threads.submit(read_with_token, site)
+        wait_until(lambda: holder.execute(waiting).fetchone() == (8,))
+
+
+def test_no_request_fails_on_an_old_connection_after_a_restart(site, postgres):
+    fill_pool(site, postgres)
+    postgres.restart()
+    assert [read_with_token(site).status for _ in range(10)] == [200] * 10
+
+
+def test_an_outage_is_a_quiet_503_and_ends_with_the_next_request(site, postgres):
+    fetch = log_in(site)
+    postgres.kill()
+    for _ in range(2):  # Long enough for the pool's default back-off to outgrow its time-out.
+        for response in at_once(8, lambda: read_with_token(site)):
+            assert (response.status, response.headers["Retry-After"]) == (503, "1")
+    with pytest.raises(HTTPError, match="503"):
+        fetch("/admin/")
+    postgres.start()
+    assert read_with_token(site).status == 200
+    assert "Traceback" not in site.output
+    assert site.output.count(" WARNING ") + site.output.count(" ERROR ") <= 4
+
+
+def test_a_query_that_hangs_ends_in_a_503(postgres, tmp_path):
+    (tmp_path / "hasty.py").write_text(
+        "from shopsite.settings import *\nSHOP_CACHE = {'DEADLINE_S': 2}\n"
+    )
+    variables = {"DJANGO_SETTINGS_MODULE": "hasty", "PYTHONPATH": tmp_path}
+    with (
+        RedisServer() as redis,
+        demo_site(DATABASE_URL=postgres.url, REDIS_URL=redis.url, **variables) as site,
+    ):
+        with postgres.connect() as holder, holder.transaction():
+            holder.execute("LOCK authtoken_token")
+            assert read_with_token(site).status == 503
+        postgres.freeze()
+        assert read_with_token(site).status == 503
+        postgres.thaw()
+        assert read_with_token(site).status == 200
+
+        slow = (
+            "from django.db import connection; connection.cursor().execute('SELECT pg_sleep(2.2)')"
+        )
+        assert site.manage("shell", "-c", slow, check=False).returncode == 0
+
+
+def test_everything_works_behind_pgbouncer_in_transaction_mode(postgres):
+    with (
+        RedisServer() as redis,
+        PgBouncer(postgres) as bouncer,
+        demo_site(DATABASE_URL=bouncer.url, REDIS_URL=redis.url) as site,
+    ):
+        assert_caches_and_invalidates(site)
+        assert_admin_is_styled(site)
+        assert {response.status for response in at_once(32, lambda: read_with_token(site))} == {200}
+        for command in ("warm_cache", "check_cache", "dumpdata"):
+            site.manage(command)
+
+        with postgres.connect() as elsewhere:
+            elsewhere.execute("UPDATE shops_shop SET name = 'Direct'")
+        wait_until(lambda: site.request(SHOP).json()["name"] == "Direct")
+        assert "WARNING" not in site.output
