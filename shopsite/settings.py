@@ -12,6 +12,7 @@ if environment.text("DATABASE_URL") and not environment.text("REDIS_URL"):
 PRIVATE_REDIS_URL = "" if environment.text("REDIS_URL") else private_redis.url()
 CACHES = {"default": cache_settings(environment.text("REDIS_URL") or PRIVATE_REDIS_URL)}
 DATABASES = {"default": database_settings(environment.text("DATABASE_URL"))}
+SHOP_CACHE = {"DEFAULT_MODEL": "shops.Shop", "METRICS_TOKEN": environment.text("METRICS_TOKEN")}
 
 DEBUG = environment.flag("SHOPSITE_DEBUG")
 SECRET_KEY = environment.text("SECRET_KEY") or environment.generated_secret_key()

@@ -1,6 +1,6 @@
 """The SHOP_CACHE setting."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 
 from django.conf import settings
@@ -17,15 +17,19 @@ class Config:
     redis_timeout_s: float = 0.25
     memory_bytes: int = 64 * 2**20
     load_threads: int = 16
+    default_model: str = ""  # Whose ids the commands take, when several models are cached.
+    metrics_token: str = field(default="", repr=False)
 
 
 @cache
 def config() -> Config:
     given = getattr(settings, "SHOP_CACHE", {})
-    known = {field.name.upper(): field.type for field in fields(Config)}
+    known = {each.name.upper(): each.type for each in fields(Config)}
     for key, value in given.items():
         if key not in known:
             raise ImproperlyConfigured(f"SHOP_CACHE has no {key!r}. It takes {', '.join(known)}.")
+        if known[key] is str and not isinstance(value, str):
+            raise ImproperlyConfigured(f"SHOP_CACHE[{key!r}] is not a string.")
         if known[key] is not str and not (isinstance(value, int | float) and value > 0):
             raise ImproperlyConfigured(f"SHOP_CACHE[{key!r}] is {value!r}, not a number above 0.")
     return Config(**{key.lower(): value for key, value in given.items()})

@@ -1,0 +1,52 @@
+"""Acting on any number of rows, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ..declaration import ModelCache
+from ..store import NAMES_PER_SCRIPT
+
+
+def rows_of(cache: ModelCache) -> QuerySet[Any]:
+    return cache.model._default_manager.using(cache.database).all()
+
+
+def walk(rows: QuerySet[Any]) -> Iterator[Any]:
+    """The rows' keys, in constant memory. `iterator()` would keep an old snapshot open."""
+    pks = rest = rows.order_by("pk").values_list("pk", flat=True)
+    while page := list(rest[:NAMES_PER_SCRIPT]):
+        yield from page
+        rest = pks.filter(pk__gt=page[-1])
+
+
+def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    rest = iter(items)
+    while batch := list(islice(rest, NAMES_PER_SCRIPT)):
+        yield batch
+
+
+def existing(cache: ModelCache, pks: Iterable[Any]) -> set[Any]:
+    keys = rows_of(cache).values_list("pk", flat=True)
+    return {pk for batch in batches(pks) for pk in keys.filter(pk__in=batch)}
+
+
+def warm(cache: ModelCache, pks: Iterable[Any]) -> str:
+    """Warm these rows and say so, or raise Unavailable."""
+    return f"Warmed {counted(cache, sum(map(cache.warm, batches(pks))))}."
+
+
+def invalidate(cache: ModelCache, pks: Iterable[Any]) -> str:
+    """Invalidate these rows and say so, or raise Unavailable."""
+    count = 0
+    for batch in batches(pks):
+        cache.invalidate(batch)
+        count += len(batch)
+    return f"Invalidated {counted(cache, count)}."
+
+
+def counted(cache: ModelCache, count: int) -> str:
+    meta = cache.model._meta
+    return f"{count:,} {meta.verbose_name if count == 1 else meta.verbose_name_plural}"
