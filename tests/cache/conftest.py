@@ -1,0 +1,128 @@
+import sqlite3
+import threading
+from concurrent.futures import Future
+from contextlib import closing, suppress
+
+import psycopg
+import pytest
+from django.db import connection, connections
+
+from shops.cache import keeper, store
+from shops.cache.payload import Payload
+from shops.cache.runtime import runtimes
+from tests.cache.support import Gate, Process
+from tests.factories import ShopFactory
+
+
+@pytest.fixture
+def redis(redis_server):
+    with redis_server.client() as client:
+        yield client
+
+
+@pytest.fixture
+def live_cache(transactional_db, redis, settings, monkeypatch):
+    """An empty cache over real commits, which takes no stall of a busy machine for a fault."""
+    redis.flushall()
+    monkeypatch.setattr(keeper, "HUNG_S", 30)
+    monkeypatch.setattr(store, "LOCK_MS", 60_000)
+    settings.SHOP_CACHE = {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 30}
+
+
+@pytest.fixture
+def no_timer(live_cache, monkeypatch):
+    """A process drains before its first read only, so no later drain hides a writer's fault."""
+    monkeypatch.setattr(keeper, "DUE_S", 3600)
+    monkeypatch.setattr(keeper, "OVERDUE_S", 3600)
+
+
+@pytest.fixture
+def shop(live_cache):
+    return ShopFactory(name="old")
+
+
+@pytest.fixture
+def new_process(live_cache):
+    """Makes a Process: another server, as far as the cache can tell."""
+    made = []
+    yield lambda *args: made.append(Process(*args)) or made[-1]
+    for process in made:
+        process.runtime.retired = True
+
+
+@pytest.fixture
+def other(new_process):
+    return new_process()
+
+
+@pytest.fixture
+def runtime(live_cache):
+    """This process's own, which its writes and `shop_cache` go through."""
+    return runtimes["default"]
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The ids of each load from the database."""
+    calls, load = [], Payload.load
+    monkeypatch.setattr(Payload, "load", lambda self, pks: calls.append(pks) or load(self, pks))
+    return calls
+
+
+@pytest.fixture
+def spawn(live_cache):
+    """Runs a call on a thread of its own, and returns its Future."""
+    threads = []
+
+    def run(future, function, args):
+        try:
+            future.set_result(function(*args))
+        except BaseException as error:
+            future.set_exception(error)
+        finally:
+            connections.close_all()
+
+    def start(function, *args):
+        future = Future()
+        threads.append(threading.Thread(target=run, args=(future, function, args), daemon=True))
+        threads[-1].start()
+        return future
+
+    yield start
+    for thread in threads:
+        thread.join(30)
+
+
+@pytest.fixture
+def pause(spawn, monkeypatch):
+    """`pause(owner, "method")` makes a Gate on that method. All are opened when the test ends."""
+    gates = []
+
+    def install(owner, name, **options):
+        gates.append(Gate(**options))
+        monkeypatch.setattr(owner, name, gates[-1].around(getattr(owner, name)))
+        return gates[-1]
+
+    yield install
+    for gate in gates:
+        gate.open()
+
+
+@pytest.fixture
+def outsider(live_cache):
+    """Opens a connection in autocommit that Django knows nothing of, like another service's."""
+    opened = []
+
+    def connect(**overrides):
+        if connection.vendor == "sqlite":
+            name = connection.settings_dict["NAME"]
+            opened.append(sqlite3.connect(name, isolation_level=None, check_same_thread=False))
+        else:
+            params = connection.get_connection_params() | overrides
+            opened.append(psycopg.connect(**params, autocommit=True))
+        return opened[-1]
+
+    yield connect
+    for each in opened:
+        with suppress(psycopg.Error), closing(each):
+            each.rollback()
