@@ -1,6 +1,6 @@
 from django.core.asgi import get_asgi_application
 
-from shopsite.pool import use_pool
+from shopsite.postgresql.pool import use_pool
 
 application = get_asgi_application()
 use_pool()

@@ -8,7 +8,7 @@ from shopsite.environment import SetupError, data_file
 
 THREADS_PER_WORKER = 8
 SQLITE = "django.db.backends.sqlite3"
-POSTGRESQL = "django.db.backends.postgresql"
+POSTGRESQL = "shopsite.postgresql"
 
 
 def database_settings(url: str) -> dict[str, Any]:
@@ -23,7 +23,8 @@ def database_settings(url: str) -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",  # A second writer queues, instead of failing.
             "timeout": 8,
         }
-    elif database["ENGINE"] == POSTGRESQL:
+    elif database["ENGINE"] == "django.db.backends.postgresql":
+        database["ENGINE"] = POSTGRESQL
         # Such a cursor outlives its transaction, which PgBouncer's transaction mode forbids.
         database["DISABLE_SERVER_SIDE_CURSORS"] = True
         options = {"connect_timeout": 2}

@@ -123,6 +123,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "shopsite",
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
+    "PARSER_WHITELIST": ["shops.api.parsers.JSONParser"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",

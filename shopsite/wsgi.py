@@ -1,6 +1,6 @@
 from django.core.wsgi import get_wsgi_application
 
-from shopsite.pool import use_pool
+from shopsite.postgresql.pool import use_pool
 
 application = get_wsgi_application()
 use_pool()

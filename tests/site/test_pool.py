@@ -12,6 +12,7 @@ from tests.site.helpers import (
     assert_caches_and_invalidates,
     at_once,
     demo_site,
+    is_cached,
     log_in,
 )
 from tests.topologies import PgBouncer
@@ -35,6 +36,10 @@ def read_with_token(site):
     return site.request(SHOP, token=site.printed("Token"))
 
 
+def statuses_of_a_crowd(site, size=32):
+    return {response.status for response in at_once(size, lambda: read_with_token(site))}
+
+
 def fill_pool(site, postgres):
     """Hold eight requests on a table lock, each with a connection of its own."""
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
@@ -48,21 +53,33 @@ def fill_pool(site, postgres):
 def test_no_request_fails_on_an_old_connection_after_a_restart(site, postgres):
     fill_pool(site, postgres)
     postgres.restart()
-    assert [read_with_token(site).status for _ in range(10)] == [200] * 10
+    assert statuses_of_a_crowd(site) == {200}
 
 
 def test_an_outage_is_a_quiet_503_and_ends_with_the_next_request(site, postgres):
     fetch = log_in(site)
     postgres.kill()
-    for _ in range(2):  # Long enough for the pool's default back-off to outgrow its time-out.
-        for response in at_once(8, lambda: read_with_token(site)):
-            assert (response.status, response.headers["Retry-After"]) == (503, "1")
+    response = read_with_token(site)
+    assert (response.status, response.headers["Retry-After"]) == (503, "1")
+    assert statuses_of_a_crowd(site) == {503}
     with pytest.raises(HTTPError, match="503"):
         fetch("/admin/")
     postgres.start()
     assert read_with_token(site).status == 200
     assert "Traceback" not in site.output
     assert site.output.count(" WARNING ") + site.output.count(" ERROR ") <= 4
+
+
+@pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("freeze", "thaw")])
+def test_requests_that_need_the_database_do_not_hold_every_thread(site, postgres, fault, cure):
+    wait_until(lambda: is_cached(site))
+    getattr(postgres, fault)()
+    # If each waited for the pool, the last would be far past the client's time-out of 30 s.
+    assert statuses_of_a_crowd(site, size=300) == {503}
+    assert is_cached(site)
+
+    getattr(postgres, cure)()
+    assert statuses_of_a_crowd(site) == {200}
 
 
 def test_a_query_that_hangs_ends_in_a_503(postgres, tmp_path):
@@ -96,7 +113,7 @@ def test_everything_works_behind_pgbouncer_in_transaction_mode(postgres):
     ):
         assert_caches_and_invalidates(site)
         assert_admin_is_styled(site)
-        assert {response.status for response in at_once(32, lambda: read_with_token(site))} == {200}
+        assert statuses_of_a_crowd(site) == {200}
         for command in ("warm_cache", "check_cache", "dumpdata"):
             site.manage(command)
 

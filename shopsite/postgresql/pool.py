@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.conf import settings
+
+from shops.cache.deadline import DeadlineConnection
+from shopsite.database import POSTGRESQL, THREADS_PER_WORKER
+
+POOL = {
+    "connection_class": DeadlineConnection,
+    "min_size": 2,
+    "max_size": THREADS_PER_WORKER,
+    "timeout": 1.5,
+    # By default it backs off for minutes, and requests would fail on a database that is back.
+    "reconnect_timeout": 0.25,
+}
+
+
+def use_pool() -> None:
+    """For a process that serves requests. A migration may rightly outlast their deadline."""
+    database: dict[str, Any] = settings.DATABASES["default"]
+    if database["ENGINE"] == POSTGRESQL and not database.get("CONN_MAX_AGE"):
+        database["OPTIONS"].setdefault("pool", POOL)
