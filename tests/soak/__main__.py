@@ -1,0 +1,34 @@
+"""Read and write from several processes while seeded faults strike, and judge the history."""
+
+import argparse
+import sys
+from time import monotonic
+
+from .faults import Rig
+from .soak import MAX_PROCESSES
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        "python -m tests.soak",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--duration", type=float, default=60, help="in seconds")
+    add("--seed", type=int, default=0, help="decides the faults, and each thread's choices")
+    add("--database", choices=["sqlite", "postgresql"], default="sqlite", help="a throwaway one")
+    add("--processes", type=int, default=3, help=f"1 to {MAX_PROCESSES}")
+    add("--without", choices=["fence", "lease", "drain", "timer"], help="take a safeguard out")
+    options = vars(parser.parse_args())
+    if not 1 <= options["processes"] <= MAX_PROCESSES:
+        parser.error(f"--processes must be from 1 to {MAX_PROCESSES}")
+    duration_s = options.pop("duration")
+    with Rig(**options, burst=500) as rig:
+        rig.strike_for(duration_s, lambda fault: print(f"{monotonic():.1f} {fault}", flush=True))
+        report = rig.soak.report()
+    print(report)
+    return bool(report.violations or report.failures)
+
+
+sys.exit(main())
