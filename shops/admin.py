@@ -1,12 +1,13 @@
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Count, QuerySet
+from django.db.models import Count, OuterRef, QuerySet
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django.template.defaultfilters import pluralize
 
 from shops.cache import Unavailable
+from shops.cache.admin import CacheActionsMixin, CacheAdminMixin
 from shops.caches import offer_cache, shop_cache
 from shops.forms import OfferChangeForm, ShopForm
 from shops.models import Category, Offer, Order, Shop
@@ -21,44 +22,45 @@ class LargeTableAdmin(admin.ModelAdmin):
     show_full_result_count = False
 
 
+class KeepsOrdersAdmin(admin.ModelAdmin):
+    """Refuses to delete what has orders. Django would list every one, and blame a permission."""
+
+    path_from_order: str
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        orders = Order.objects.filter(**{f"{self.path_from_order}__in": objs})
+        if not (count := orders.count()):
+            return super().get_deleted_objects(objs, request)
+        titles = Offer.objects.filter(pk__in=orders.values("offer")).values_list("title", flat=True)
+        return [], {}, set(), [f"{count} order{pluralize(count)} of: {', '.join(titles[:20])}"]
+
+
 @admin.register(Category)
-class CategoryAdmin(admin.ModelAdmin):
-    actions = ["warm_cache", "invalidate_cache"]
+class CategoryAdmin(CacheActionsMixin, admin.ModelAdmin):
+    cache = shop_cache
     list_display = ["name", "shop_count"]
     list_filter = [("shops", admin.EmptyFieldListFilter)]
     ordering = ["name"]
     search_fields = ["name__contains_any_case"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Category]:
-        return super().get_queryset(request).annotate(shop_count=Count("shops"))
+        # A subquery, because after a join the filter would run once for every shop.
+        shops = Shop.objects.filter(category=OuterRef("pk")).values("category")
+        count = Coalesce(shops.annotate(count=Count("*")).values("count"), 0)
+        return super().get_queryset(request).annotate(shop_count=count)
 
     @admin.display(description="shops", ordering="shop_count")
     def shop_count(self, category: Any) -> int:
         return category.shop_count
 
-    @admin.action(description="Warm cache", permissions=["change"])
-    def warm_cache(self, request: HttpRequest, categories: QuerySet[Category]) -> None:
-        self._for_their_shops(request, categories, shop_cache.warm, "Warmed")
-
-    @admin.action(description="Invalidate cache", permissions=["change"])
-    def invalidate_cache(self, request: HttpRequest, categories: QuerySet[Category]) -> None:
-        self._for_their_shops(request, categories, shop_cache.invalidate, "Invalidated")
-
-    def _for_their_shops(
-        self, request: HttpRequest, categories: Any, act: Callable[[list[int]], Any], did: str
-    ) -> None:
-        pks = list(Shop.objects.filter(category__in=categories).values_list("pk", flat=True))
-        try:
-            act(pks)
-        except Unavailable as error:
-            self.message_user(request, f"The cache is unavailable: {error}", messages.ERROR)
-        else:
-            self.message_user(request, f"{did} {len(pks)} shop{pluralize(len(pks))}.")
+    def cached_rows(self, selected: QuerySet[Category]) -> QuerySet[Shop]:
+        return Shop.objects.filter(category__in=list(selected.values_list("pk", flat=True)))
 
 
 @admin.register(Shop)
-class ShopAdmin(LargeTableAdmin):
+class ShopAdmin(CacheAdminMixin, KeepsOrdersAdmin, LargeTableAdmin):
     cache = shop_cache
+    path_from_order = "offer__shop"
     form = ShopForm
     autocomplete_fields = ["category"]
     list_display = ["name", "id", "category", "area", "avg_price", "rating", "sold"]
@@ -70,8 +72,9 @@ class ShopAdmin(LargeTableAdmin):
 
 
 @admin.register(Offer)
-class OfferAdmin(LargeTableAdmin):
+class OfferAdmin(CacheAdminMixin, KeepsOrdersAdmin, LargeTableAdmin):
     cache = offer_cache
+    path_from_order = "offer"
     autocomplete_fields = ["shop"]
     list_display = ["title", "id", "shop", "price", "stock", "starts_at", "ends_at"]
     list_filter = ["starts_at", "ends_at"]

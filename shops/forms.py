@@ -12,7 +12,7 @@ class ShopForm(forms.ModelForm):
         # An emptied box arrives as None, which these columns do not take.
         for name in ["sold", "review_count", "images"]:
             if name in self.cleaned_data and not self.cleaned_data[name]:
-                self.cleaned_data[name] = Shop._meta.get_field(name).get_default()
+                self.cleaned_data[name] = getattr(Shop(), name)
         return super().clean() or {}
 
 

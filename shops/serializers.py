@@ -4,27 +4,11 @@ from typing import Any
 from django.db import models
 from rest_framework import serializers
 
+from shops.fields import CharField, FloatField, ImagesField
 from shops.models import Category, Offer, Order, Shop
-from shops.validators import MAX_IMAGES, validate_image_url
+from shops.validators import MAX_IMAGES
 
 MAX_QUANTITY = 1_000_000
-
-
-class FloatField(serializers.FloatField):
-    def to_internal_value(self, data: Any) -> float:
-        if isinstance(data, bool):  # DRF would store `true` as 1.0
-            self.fail("invalid")
-        return super().to_internal_value(data)
-
-
-class ImagesField(serializers.ListField):
-    child = serializers.CharField(max_length=2048, validators=[validate_image_url])
-
-    def run_child_validation(self, data: Any) -> Any:
-        # DRF counts the items only after validating each, which takes seconds for a long list.
-        if len(data) > MAX_IMAGES:
-            self.fail("max_length", max_length=MAX_IMAGES)
-        return super().run_child_validation(data)
 
 
 class CategorySerializer(serializers.ModelSerializer[Category]):
@@ -36,10 +20,11 @@ class CategorySerializer(serializers.ModelSerializer[Category]):
 class ShopSerializer(serializers.ModelSerializer[Shop]):
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
+        models.CharField: CharField,
         models.FloatField: FloatField,
     }
 
-    category = serializers.CharField(
+    category = CharField(
         max_length=100,
         required=False,
         allow_null=True,
@@ -67,6 +52,7 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             "created_at",
             "updated_at",
         ]
+        extra_kwargs = {"avg_price": {"help_text": "With at most two decimal places."}}
 
     def to_internal_value(self, data: Any) -> Any:
         # DRF would drop a misspelt field's value and report success.

@@ -7,10 +7,9 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.fields import CharField
 from rest_framework.request import Request
 
+from shops.fields import validated
 from shops.models import Category, Shop
 from shops.text import spellings
-
-MAX_SEARCH_LENGTH = 200
 
 
 class ShopFilter(django_filters.FilterSet):
@@ -30,10 +29,7 @@ class SearchFilter(filters.SearchFilter):
 
     def get_search_terms(self, request: Request) -> list[str]:
         text = request.query_params.get(self.search_param, "")
-        try:
-            CharField(allow_blank=True, max_length=MAX_SEARCH_LENGTH).run_validation(text)
-        except ValidationError as error:
-            raise ValidationError({self.search_param: error.detail}) from None
+        validated(self.search_param, CharField(allow_blank=True, max_length=200), text)
         return super().get_search_terms(request)
 
 

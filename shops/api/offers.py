@@ -1,4 +1,5 @@
-from django.db.models import QuerySet
+from typing import Any
+
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import ListAPIView
 
@@ -24,7 +25,7 @@ class ShopOffers(ListAPIView[Offer]):
     queryset = Offer.objects.all()
     serializer_class = OfferSerializer
 
-    def filter_queryset(self, queryset: QuerySet[Offer]) -> QuerySet[Offer]:
+    def filter_queryset(self, queryset: Any) -> Any:
         pk = path_id(shop_cache, self.kwargs["pk"])
         if not Shop.objects.filter(pk=pk).exists():
             raise NotFound

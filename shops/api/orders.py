@@ -1,6 +1,6 @@
 import re
+from typing import Any, cast
 
-from django.db.models import QuerySet
 from django.urls import reverse
 from rest_framework.exceptions import ValidationError
 from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
@@ -18,7 +18,7 @@ from shops.serializers import OrderSerializer, PurchaseSerializer
 
 
 @schema.place_order
-class PlaceOrder(GenericAPIView[Order]):
+class PlaceOrder(GenericAPIView[Any]):
     """Buy units of an offer. With an `Idempotency-Key`, repeating the request is safe."""
 
     permission_classes = [IsAuthenticated]
@@ -32,9 +32,8 @@ class PlaceOrder(GenericAPIView[Order]):
         if key is not None and not re.fullmatch(schema.IDEMPOTENCY_KEY, key):
             raise ValidationError({"Idempotency-Key": ["Use 1 to 255 printable ASCII characters."]})
 
-        order, new = place_order(
-            offer_id, request.user.pk, purchase.validated_data["quantity"], key
-        )
+        buyer_id, quantity = cast(int, request.user.pk), purchase.validated_data["quantity"]
+        order, new = place_order(offer_id, buyer_id, quantity, key)
 
         headers = {"Location": reverse("order-detail", args=[order.pk])}
         if not new:
@@ -47,7 +46,7 @@ class OwnOrders(GenericAPIView[Order]):
     permission_classes = [IsAuthenticated]
     serializer_class = OrderSerializer
 
-    def filter_queryset(self, queryset: QuerySet[Order]) -> QuerySet[Order]:
+    def filter_queryset(self, queryset: Any) -> Any:
         return queryset.filter(buyer=self.request.user.pk)
 
 

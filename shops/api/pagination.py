@@ -3,9 +3,12 @@ from typing import Any, NamedTuple
 from django.core import signing
 from django.db.models import Model, QuerySet
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import IntegerField
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
+
+from shops.fields import validated
 
 
 class Place(NamedTuple):
@@ -28,7 +31,7 @@ class KeysetPagination(CursorPagination):
     page_size_query_param = "page_size"
     max_page_size = 200
 
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Model]:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         (ordering,) = self.get_ordering(request, queryset, view)
         self.field = queryset.model._meta.get_field(ordering.removeprefix("-"))
         self.descending = ordering.startswith("-")
@@ -36,7 +39,7 @@ class KeysetPagination(CursorPagination):
         self.signer = signing.Signer(salt=f"cursor:{queryset.model._meta.label}:{ordering}")
         self.url = request.build_absolute_uri()
         place = self._read_cursor(request)
-        size = self.get_page_size(request) or self.page_size
+        size = self.get_page_size(request)
 
         rows: list[Model] = []
         for run in self._runs(queryset, place):
@@ -52,11 +55,19 @@ class KeysetPagination(CursorPagination):
         self.display_page_controls = self.has_previous or self.has_next
         return self.rows
 
+    def get_page_size(self, request: Request) -> int:
+        size = request.query_params.get("page_size") or self.page_size
+        return min(validated("page_size", IntegerField(min_value=1), size), self.max_page_size)
+
     def get_next_link(self) -> str | None:
         return self._link(self.rows[-1], False) if self.rows and self.has_next else None
 
     def get_previous_link(self) -> str | None:
         return self._link(self.rows[0], True) if self.rows and self.has_previous else None
+
+    def get_schema_operation_parameters(self, view: Any) -> list[Any]:
+        cursor, page_size = super().get_schema_operation_parameters(view)
+        return [cursor, {**page_size, "schema": {"type": "integer", "minimum": 1}}]
 
     def _runs(self, rows: QuerySet[Any], place: Place | None) -> list[QuerySet[Any]]:
         """The rows beyond `place`, nearest first, as runs that are each one range of an index."""

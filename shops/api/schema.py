@@ -5,6 +5,7 @@ Not extend_schema_view: it wraps `get`, and a cached view with its own `get` tak
 
 from typing import Any
 
+from drf_spectacular.extensions import OpenApiSerializerExtension
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 
 from shops.models import SHOP_ORDERINGS
@@ -32,6 +33,7 @@ OUTCOMES = {
     422: OpenApiResponse(PROBLEM, "The Idempotency-Key belongs to a different order."),
     503: OpenApiResponse(PROBLEM, "Try again after the seconds in Retry-After."),
 }
+IGNORED = {"description": "Ignored, so that a shop can be sent back as it was read."}
 BAD_BODY = (400, 411, 413, 415)
 
 ID = OpenApiParameter("id", {"type": "integer", "minimum": 1}, "path")
@@ -52,6 +54,23 @@ ORDERING = OpenApiParameter(
 )
 
 
+class ShopRules(OpenApiSerializerExtension):
+    """Adds the rules that ShopSerializer keeps in code."""
+
+    target_class = ShopSerializer
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        shop = super().map_serializer(auto_schema, direction)
+        shop["properties"]["images"]["items"] |= {
+            "format": "uri",
+            "pattern": "^[Hh][Tt][Tt][Pp][Ss]?://",
+        }
+        if direction == "request":
+            shop["properties"] |= dict.fromkeys(["id", "created_at", "updated_at"], IGNORED)
+            shop["additionalProperties"] = False
+        return shop
+
+
 def operation(method: str, success: Any, others: Any, *parameters: Any, **more: Any) -> Any:
     responses = success | {status: OUTCOMES[status] for status in sorted([*others, 401, 503])}
     return extend_schema(
@@ -59,16 +78,20 @@ def operation(method: str, success: Any, others: Any, *parameters: Any, **more: 
     )
 
 
-get_shop = operation("GET", {200: ShopSerializer}, [304, 404], ID, IF_NONE_MATCH)
+def public_read(body: Any, others: Any, *parameters: Any) -> Any:
+    return operation("GET", {200: body}, others, *parameters, auth=[{"tokenAuth": []}, {}])
+
+
+get_shop = public_read(ShopSerializer, [304, 404], ID, IF_NONE_MATCH)
 change_shop = operation(
     "PUT PATCH", {200: ShopSerializer}, [*BAD_BODY, 403, 404, 412], ID, IF_MATCH
 )
 delete = operation("DELETE", {204: None}, [403, 404, 409, 412], ID, IF_MATCH)
-list_shops = operation("GET", {200: ShopSerializer(many=True)}, [400], IDS, ORDERING)
+list_shops = public_read(ShopSerializer(many=True), [400], IDS, ORDERING)
 create_shop = operation("POST", {201: ShopSerializer}, [*BAD_BODY, 403])
-list_categories = operation("GET", {200: CategorySerializer(many=True)}, [400])
-get_offer = operation("GET", {200: OfferSerializer}, [304, 404], ID, IF_NONE_MATCH)
-list_offers = operation("GET", {200: OfferSerializer(many=True)}, [400, 404], ID)
+list_categories = public_read(CategorySerializer(many=True), [400])
+get_offer = public_read(OfferSerializer, [304, 404], ID, IF_NONE_MATCH)
+list_offers = public_read(OfferSerializer(many=True), [400, 404], ID)
 place_order = operation("POST", {201: OrderSerializer}, [*BAD_BODY, 404, 409, 422], ID, KEY)
 list_orders = operation("GET", {200: OrderSerializer(many=True)}, [400])
 get_order = operation("GET", {200: OrderSerializer}, [404], ID)

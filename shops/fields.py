@@ -1,0 +1,39 @@
+"""DRF's fields, where they would accept too much or refuse too slowly."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from shops.validators import MAX_IMAGES, validate_image_url
+
+
+def validated(name: str, field: serializers.Field, value: object) -> Any:
+    """The value of one query parameter, or a 400 that names it."""
+    try:
+        return field.run_validation(value)
+    except serializers.ValidationError as error:
+        raise serializers.ValidationError({name: error.detail}) from None
+
+
+class CharField(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):  # DRF would store the number 9.30 as "9.3"
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+class FloatField(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool):  # DRF would store `true` as 1.0
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+class ImagesField(serializers.ListField):
+    child = CharField(max_length=2048, validators=[validate_image_url])
+
+    def run_child_validation(self, data: Any) -> Any:
+        # DRF counts the items only after validating each, which takes seconds for a long list.
+        if len(data) > MAX_IMAGES:
+            self.fail("max_length", max_length=MAX_IMAGES)
+        return super().run_child_validation(data)

@@ -1,0 +1,124 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from shops import orders
+from shops.cache import mutex
+from shops.models import Offer, Order
+from tests.factories import OfferFactory, UserFactory
+from tests.shops.helpers import client_of, in_thread
+
+pytestmark = pytest.mark.django_db
+
+
+def buy(client, offer, quantity=1, key=None):
+    headers = {} if key is None else {"Idempotency-Key": key}
+    return client.post(f"/api/offers/{offer.pk}/orders/", {"quantity": quantity}, headers=headers)
+
+
+def refusal(response):
+    return response.status_code, response.json()["code"]
+
+
+def stock():
+    return Offer.objects.earliest("pk").stock
+
+
+def test_an_order_takes_stock_and_keeps_the_price_paid(buyer):
+    placed = buy(buyer, OfferFactory(stock=5, price="9.90"), 3)
+    Offer.objects.update(price=20)
+    assert (placed.status_code, stock()) == (201, 2)
+    assert {"price": 9.9, "total": 29.7, "status": "placed"}.items() <= placed.json().items()
+    assert buyer.get(placed["Location"]).json() == placed.json()
+
+
+def test_buying_needs_a_token(client):
+    assert buy(client, OfferFactory()).status_code == 401
+
+
+@pytest.mark.parametrize("quantity", [0, -1, 1.5, True, None, "two", [1], 1_000_001, 10**30])
+def test_a_quantity_must_be_a_positive_whole_number_in_range(buyer, quantity):
+    response = buy(buyer, OfferFactory(), quantity)
+    assert (response.status_code, list(response.json())) == (400, ["quantity"])
+
+
+def test_a_restock_ends_a_sell_out_at_once(buyer):
+    offer = OfferFactory(stock=1)
+    assert refusal(buy(buyer, offer, 2)) == (409, "sold_out")
+    Offer.objects.update(stock=2)
+    assert buy(buyer, offer, 2).status_code == 201
+
+
+@pytest.mark.parametrize(("start", "end", "status"), [(1, 2, 409), (-2, -1, 409), (-1, 1, 201)])
+def test_an_offer_sells_only_within_its_window(buyer, start, end, status):
+    starts_at, ends_at = (timezone.now() + timedelta(days) for days in [start, end])
+    response = buy(buyer, OfferFactory(starts_at=starts_at, ends_at=ends_at))
+    assert response.status_code == status
+    assert response.json().get("code") == {409: "outside_window"}.get(status)
+
+
+def test_the_limit_counts_the_units_in_one_buyers_live_orders(buyer):
+    offer = OfferFactory(limit_per_buyer=3)
+    first = buy(buyer, offer, 2)
+    assert refusal(buy(buyer, offer, 2)) == (409, "over_limit")
+    assert buy(client_of(UserFactory()), offer, 3).status_code == 201
+    buyer.post(f"{first['Location']}cancel/")
+    assert buy(buyer, offer, 3).status_code == 201
+
+
+@pytest.mark.parametrize("terms", [{"stock": 5}, {"stock": 1}, {"stock": 5, "limit_per_buyer": 1}])
+def test_a_repeat_returns_the_first_order_and_deducts_nothing(buyer, terms):
+    offer = OfferFactory(**terms)
+    first, repeat = buy(buyer, offer, key="k"), buy(buyer, offer, key="k")
+    assert (repeat.status_code, repeat.json()) == (201, first.json())
+    assert [each.get("Idempotent-Replayed") for each in [first, repeat]] == [None, "true"]
+    assert stock() == terms["stock"] - 1
+
+
+def test_a_key_cannot_be_used_for_a_different_order(buyer):
+    offer, other = OfferFactory.create_batch(2, stock=5)
+    buy(buyer, offer, key="k")
+    assert refusal(buy(buyer, offer, 2, key="k")) == (422, "key_reused")
+    assert refusal(buy(buyer, other, key="k")) == (422, "key_reused")
+    assert [each.stock for each in Offer.objects.order_by("pk")] == [4, 5]
+
+
+def test_keys_belong_to_their_buyer(buyer):
+    offer = OfferFactory(stock=2)
+    first, second, third = buyer, client_of(UserFactory()), client_of(UserFactory())
+    assert buy(first, offer, key="k").data["id"] != buy(second, offer, key="k").data["id"]
+    assert refusal(buy(third, offer, key="k")) == (409, "sold_out")
+
+
+@pytest.mark.parametrize("key", ["", "k" * 256, "a\tb", "a\0", "a\n"])
+def test_a_bad_key_is_named(buyer, key):
+    response = buy(buyer, OfferFactory(), key=key)
+    assert (response.status_code, list(response.json())) == (400, ["Idempotency-Key"])
+
+
+def test_buyers_see_and_cancel_only_their_own_orders(buyer, admin_user):
+    offer = OfferFactory(stock=5)
+    older, newer = buy(buyer, offer), buy(buyer, offer)
+    other = client_of(admin_user)
+    assert buyer.get("/api/orders/").json()["results"] == [newer.json(), older.json()]
+    assert other.get("/api/orders/").json()["results"] == []
+    assert other.get(older["Location"]).status_code == 404
+    assert other.post(f"{older['Location']}cancel/").status_code == 404
+    assert stock() == 3
+
+
+def test_cancelling_twice_returns_the_stock_once(buyer):
+    url = buy(buyer, OfferFactory(stock=5), 2)["Location"]
+    assert [buyer.post(f"{url}cancel/").data["status"] for _ in range(2)] == ["cancelled"] * 2
+    assert stock() == 5
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_buyer_who_waits_too_long_is_told_to_retry(buyer, monkeypatch):
+    monkeypatch.setattr(orders, "WAIT_S", 0.05)
+    offer = OfferFactory()
+    with mutex(f"offer:{offer.pk}", wait_s=5):
+        response = in_thread(buy, buyer, offer).result()
+    assert (response.status_code, response["Retry-After"]) == (503, "1")
+    assert not Order.objects.exists()

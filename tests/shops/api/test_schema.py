@@ -1,0 +1,48 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from django.core.management import call_command
+from rest_framework.authtoken.models import Token
+
+from tests.servers import Site, current_servers
+
+# A schema cannot say which ETags, cursors and idempotency keys are good, so it is no fault
+# when a request that fits the schema is refused.
+SCHEMATHESIS_CONFIG = """
+seed = 1
+generation = { max-examples = 10, database = "none" }
+phases = { coverage.enabled = false, stateful.enabled = false }
+
+[checks]
+positive_data_acceptance.enabled = false
+negative_data_rejection.enabled = false
+"""
+
+
+def test_the_schema_is_valid_openapi(capsys):
+    call_command("spectacular", validate=True, fail_on_warn=True)
+    assert "/api/offers/{id}/orders/" in capsys.readouterr().out
+
+
+def test_the_docs_page_loads_only_files_that_the_site_serves(client):
+    files = re.findall(r'(?:src|href)="([^"]+)"', client.get("/api/docs/").text)
+    assert files
+    for file in files:
+        assert file.startswith("/static/")
+        assert client.head(file).status_code == 200
+
+
+@pytest.mark.django_db(transaction=True)
+def test_generated_requests_get_only_the_documented_answers(admin_user, tmp_path):
+    call_command("loaddata", "shops", "offers")
+    header = f"Authorization: Token {Token.objects.create(user=admin_user)}"
+    (tmp_path / "schemathesis.toml").write_text(SCHEMATHESIS_CONFIG)
+    with Site("--workers=1", **current_servers()) as site:
+        command = ["-m", "schemathesis.cli", "run", f"{site.url}/api/schema/", "-H", header]
+        run = subprocess.run(
+            [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
+        )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert re.search(r"[1-9]\d+ passed", run.stdout)

@@ -1,0 +1,138 @@
+import pytest
+
+from shops.caches import shop_cache
+from shops.models import Category, Offer, Order, Shop
+from shops.orders import place_order
+from tests.factories import CategoryFactory, OfferFactory, OrderFactory, ShopFactory, UserFactory
+from tests.shops.helpers import committed_once_awaited, in_thread, needs_row_locks, user_with
+
+pytestmark = pytest.mark.django_db
+commits = pytest.mark.django_db(transaction=True)
+
+
+def act(client, action, *rows):
+    data = {"action": action, "_selected_action": [row.pk for row in rows]}
+    return client.post(f"/admin/shops/{rows[0]._meta.model_name}/", data, follow=True)
+
+
+def save_offer(client, offer, **changes):
+    data = {"shop": offer.shop_id, "title": offer.title, "price": offer.price, **changes}
+    return client.post(f"/admin/shops/offer/{offer.pk}/change/", data)
+
+
+@pytest.mark.parametrize("model", [Category, Shop, Offer, Order])
+def test_each_model_can_be_searched_in_any_letter_case_and_opened(admin_client, model):
+    OrderFactory(offer__title="Été", offer__shop__name="Été", offer__shop__category__name="Été")
+    OrderFactory()
+    url = f"/admin/shops/{model._meta.model_name}/"
+    (row,) = admin_client.get(url, {"q": "éTÉ"}).context["cl"].result_list
+    assert "Été" in admin_client.get(f"{url}{row.pk}/change/").text
+
+
+def test_a_shop_can_be_added_with_every_other_box_emptied(admin_client):
+    admin_client.post("/admin/shops/shop/add/", {"name": "A", "sold": "", "images": ""})
+    assert Shop.objects.values_list("sold", "images").get() == (0, [])
+
+
+@pytest.mark.parametrize("images", ['["ftp://a.com/"]', r'["http://a.com/\u0000"]', "[1]", "3"])
+def test_images_must_be_web_addresses(admin_client, images):
+    page = admin_client.post("/admin/shops/shop/add/", {"name": "A", "images": images})
+    assert list(page.context["adminform"].errors) == ["images"]
+
+
+def test_a_second_spelling_of_a_category_is_refused(admin_client):
+    CategoryFactory(name="Épicerie fine")
+    page = admin_client.post("/admin/shops/category/add/", {"name": "éPICERIE  fine"})
+    assert "already exists" in page.text
+
+
+def test_categories_show_how_many_shops_they_have(admin_client):
+    ShopFactory.create_batch(2, category=CategoryFactory(name="a"))
+    CategoryFactory(name="b")
+    for query, counts in [("", [2, 0]), ("?shops__isempty=1", [0])]:
+        rows = admin_client.get(f"/admin/shops/category/{query}").context["cl"].result_list
+        assert [row.shop_count for row in rows] == counts
+
+
+@commits
+def test_category_actions_warm_and_invalidate_their_shops_only(admin_client):
+    chosen, other = ShopFactory.create_batch(2)
+    assert "Warmed 1 shop" in act(admin_client, "warm_cache", chosen.category).text
+    assert [shop_cache.get(shop.pk).source == "rebuilt" for shop in [chosen, other]] == [
+        False,
+        True,
+    ]
+    assert "Invalidated 1 shop" in act(admin_client, "invalidate_cache", chosen.category).text
+    assert [shop_cache.get(shop.pk).source == "rebuilt" for shop in [chosen, other]] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("model", ["category", "order"])
+def test_a_viewer_is_offered_no_actions(client, model):
+    client.force_login(user_with(f"view_{model}", is_staff=True))
+    assert client.get(f"/admin/shops/{model}/").context["action_form"] is None
+
+
+def test_a_new_offer_is_given_its_stock(admin_client):
+    data = {"shop": ShopFactory().pk, "title": "A", "price": 1, "stock": 7}
+    admin_client.post("/admin/shops/offer/add/", data)
+    assert Offer.objects.get().stock == 7
+
+
+@pytest.mark.parametrize(("restock", "left"), [("", 7), (5, 12), (-7, 0)])
+def test_saving_an_offer_keeps_sales_made_since_the_form_was_opened(admin_client, restock, left):
+    offer = OfferFactory(stock=10)
+    place_order(offer.pk, UserFactory().pk, 3)
+    save_offer(admin_client, offer, title="New", stock=10, restock=restock)
+    assert Offer.objects.values_list("title", "stock").get() == ("New", left)
+
+
+@needs_row_locks
+@commits
+def test_saving_an_offer_keeps_a_sale_that_commits_during_the_save(admin_client):
+    offer = OfferFactory(stock=10)
+    with committed_once_awaited():
+        place_order(offer.pk, UserFactory().pk, 3)
+        save = in_thread(save_offer, admin_client, offer, restock=5)
+    assert (save.result().status_code, Offer.objects.get().stock) == (302, 12)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"restock": -11}, "The stock is now 10"),
+        ({"restock": 10**20}, "The stock is now 10"),
+        (
+            {
+                "starts_at_0": "2030-01-02",
+                "starts_at_1": "09:00",
+                "ends_at_0": "2030-01-01",
+                "ends_at_1": "09:00",
+            },
+            "The sale must end after it starts.",
+        ),
+    ],
+)
+def test_impossible_terms_are_explained(admin_client, changes, message):
+    assert message in save_offer(admin_client, OfferFactory(stock=10), **changes).text
+
+
+@pytest.mark.parametrize("model", [Shop, Offer])
+def test_deleting_what_has_orders_is_refused_and_names_them(admin_client, model):
+    order = OrderFactory()
+    url = f"/admin/shops/{model._meta.model_name}/{model.objects.get().pk}/delete/"
+    page = admin_client.post(url, {"post": "yes"})
+    assert "protected related objects" in page.text
+    assert f"1 order of: {order.offer}" in page.text
+    assert model.objects.exists()
+
+
+def test_an_order_can_be_cancelled_once_but_not_edited_or_deleted(admin_client):
+    order = OrderFactory(offer__stock=0, quantity=2)
+    for page in ["add", f"{order.pk}/change", f"{order.pk}/delete"]:
+        assert admin_client.post(f"/admin/shops/order/{page}/").status_code == 403
+    assert "Cancelled 1 order." in act(admin_client, "cancel", order).text
+    assert "Cancelled 0 orders." in act(admin_client, "cancel", order).text
+    assert Offer.objects.get().stock == 2

@@ -1,0 +1,159 @@
+"""A crowd buys from two real servers while processes and Redis fail."""
+
+import http.client
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import pytest
+from django.db import transaction
+from django.db.models import Sum
+from rest_framework.authtoken.models import Token
+
+from shops.models import Offer, Order
+from shops.orders import place_order
+from tests.factories import OfferFactory, UserFactory
+from tests.servers import RedisServer, Site, current_servers, manage, wait_until
+from tests.shops.helpers import lock_waiters, needs_row_locks
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+STOCK = 40
+BUYERS = 80
+
+
+@pytest.fixture(scope="module")
+def servers(django_db_setup):
+    with ExitStack() as stack:
+        redis = stack.enter_context(RedisServer())
+        variables = current_servers() | {"REDIS_URL": redis.url}
+        yield redis, [stack.enter_context(Site("--workers=1", **variables)) for _ in range(2)]
+
+
+@pytest.fixture
+def sale(servers):
+    redis, sites = servers
+    redis.thaw()
+    for server in [redis, *sites]:
+        if not server.running:
+            server.start()
+    return Sale(redis, sites)
+
+
+class Sale:
+    def __init__(self, redis, sites):
+        self.redis, self.sites = redis, sites
+        with transaction.atomic():
+            self.offer = OfferFactory(stock=STOCK)
+            self.tokens = [Token.objects.create(user=u) for u in UserFactory.create_batch(BUYERS)]
+
+    def post(self, number, path):
+        """Ask as a careful client does: again, at the other server, until there is an answer."""
+        for attempt in range(number, number + 4):
+            with suppress(OSError, http.client.HTTPException):
+                return self.sites[attempt % 2].request(
+                    path,
+                    "POST",
+                    data={"quantity": 1},
+                    token=self.tokens[number],
+                    headers={"Idempotency-Key": "same for every buyer"},
+                )
+        raise AssertionError("Neither server answered.")
+
+    def buy(self, number):
+        return self.post(number, f"/api/offers/{self.offer.pk}/orders/")
+
+
+FAULTS = {
+    "nothing fails": lambda sale: None,
+    "a server is killed": lambda sale: sale.sites[0].kill(),
+    "Redis is flushed": lambda sale: sale.redis.client().flushall(),
+    "Redis is frozen": lambda sale: sale.redis.freeze(),
+    "Redis is killed": lambda sale: sale.redis.kill(),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_every_unit_is_sold_exactly_once(sale, fault):
+    struck = threading.Event()
+
+    def visit(number):
+        if number == 20:  # with other buyers in mid-order
+            FAULTS[fault](sale)
+            struck.set()
+        elif number >= 35:  # so that stock is left to sell after the fault
+            struck.wait(30)
+        answer = sale.buy(number)
+        if number < 5:
+            assert sale.post(number, f"{answer.headers['Location']}cancel/").status == 200
+        return answer
+
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(visit, range(BUYERS)))
+
+    live = Order.objects.filter(status="placed").aggregate(units=Sum("quantity"))["units"]
+    placed = [answer.json()["id"] for answer in answers if answer.status == 201]
+    assert {answer.status for answer in answers} == {201, 409}
+    assert (Offer.objects.get().stock, live) == (0, STOCK)
+    assert sorted(placed) == sorted(Order.objects.values_list("pk", flat=True))
+
+
+def test_repeats_at_once_on_both_servers_make_one_order(sale):
+    sale.tokens = sale.tokens[:1] * 12
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(sale.buy, range(12)))
+    assert {(each.status, each.json()["id"]) for each in answers} == {(201, Order.objects.get().pk)}
+    assert Offer.objects.get().stock == STOCK - 1
+
+
+@needs_row_locks
+def test_a_crowd_waits_outside_the_database(sale):
+    for site in sale.sites:  # Both have found Redis again after any earlier fault.
+        url = f"/api/offers/{sale.offer.pk}/"
+        wait_until(lambda: "hit" in site.request(url).headers["Cache-Status"])  # noqa: B023
+    with ThreadPoolExecutor(12) as pool:
+        with transaction.atomic():
+            Offer.objects.select_for_update().get()
+            answers = pool.map(sale.buy, range(12))
+            wait_until(lock_waiters)
+            wait_until(lambda: sale.redis.client().info()["blocked_clients"])
+            assert lock_waiters() == 1
+        assert {answer.status for answer in answers} == {201}
+
+
+DIES = """
+import os, signal
+from django.db import transaction
+from django.db.models.signals import post_save, pre_save
+from shops.orders import place_order
+
+def die(**_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def die_after_commit(**_):
+    transaction.on_commit(die)
+
+{moment}
+place_order({offer}, {buyer}, 2, "key")
+"""
+
+
+@pytest.mark.parametrize(
+    ("moment", "committed"),
+    [
+        ("pre_save.connect(die)", False),
+        ("post_save.connect(die)", False),
+        ("post_save.connect(die_after_commit)", True),
+    ],
+)
+def test_a_buyer_killed_holding_the_mutex_can_retry_and_pays_once(moment, committed):
+    offer, buyer = OfferFactory(stock=5).pk, UserFactory().pk
+    script = DIES.format(moment=moment, offer=offer, buyer=buyer)
+    assert manage("shell", "-c", script, check=False).returncode == -signal.SIGKILL
+    assert (Offer.objects.get().stock, Order.objects.count()) == ((3, 1) if committed else (5, 0))
+
+    order, new = place_order(offer, buyer, 2, "key")
+
+    assert new is not committed
+    assert (Offer.objects.get().stock, Order.objects.get()) == (3, order)

@@ -1,0 +1,136 @@
+"""Races between orders, each forced by acting while a buyer stands at the mutex."""
+
+from contextlib import contextmanager, nullcontext
+
+import pytest
+from django.utils import timezone
+
+from shops import orders
+from shops.cache import hook
+from shops.models import Offer, Order
+from shops.orders import Refused, cancel_order, place_order
+from tests.factories import OfferFactory, UserFactory
+from tests.servers import wait_until
+from tests.shops.helpers import committed_once_awaited, in_thread, lock_waiters, needs_row_locks
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def user():
+    return UserFactory().pk
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Arrange for something to happen after the next buyer's first look, before their turn."""
+    real = orders.mutex
+
+    def arrange(action):
+        def late_mutex(*args, **kwargs):
+            monkeypatch.setattr(orders, "mutex", real)
+            in_thread(action).result()
+            return real(*args, **kwargs)
+
+        monkeypatch.setattr(orders, "mutex", late_mutex)
+
+    return arrange
+
+
+@pytest.fixture
+def lost_mutex(monkeypatch):
+    monkeypatch.setattr(orders, "mutex", lambda *args, **kwargs: nullcontext())
+
+
+def stock_and_orders():
+    return Offer.objects.get().stock, Order.objects.filter(status="placed").count()
+
+
+def test_of_two_buyers_who_both_see_the_last_unit_one_is_refused(user, meanwhile):
+    offer = OfferFactory(stock=1).pk
+    meanwhile(lambda: place_order(offer, UserFactory().pk, 1))
+    with pytest.raises(Refused, match="stock"):
+        place_order(offer, user, 1)
+    assert stock_and_orders() == (0, 1)
+
+
+@pytest.mark.parametrize("stock", [1, 5])
+def test_a_repeat_at_the_same_moment_gets_the_first_order(user, meanwhile, stock):
+    offer = OfferFactory(stock=stock).pk
+    meanwhile(lambda: place_order(offer, user, 1, "key"))
+    assert place_order(offer, user, 1, "key") == (Order.objects.get(), False)
+    assert stock_and_orders() == (stock - 1, 1)
+
+
+def test_two_orders_at_once_cannot_pass_the_limit_together(user, meanwhile):
+    offer = OfferFactory(stock=5, limit_per_buyer=1).pk
+    meanwhile(lambda: place_order(offer, user, 1))
+    with pytest.raises(Refused, match="limit"):
+        place_order(offer, user, 1)
+    assert stock_and_orders() == (4, 1)
+
+
+def test_a_sale_that_ends_during_the_wait_sells_nothing(user, meanwhile):
+    offer = OfferFactory(stock=5).pk
+    meanwhile(lambda: Offer.objects.update(ends_at=timezone.now()))
+    with pytest.raises(Refused, match="ended"):
+        place_order(offer, user, 1)
+    assert stock_and_orders() == (5, 0)
+
+
+def test_two_cancellations_at_once_return_the_stock_once(user, meanwhile):
+    order, _ = place_order(OfferFactory(stock=5).pk, user, 2)
+    meanwhile(lambda: cancel_order(Order.objects.get()))
+    assert not cancel_order(order)
+    assert stock_and_orders() == (5, 0)
+
+
+def test_a_sold_out_refusal_takes_no_lock_and_only_reads(
+    user, monkeypatch, django_assert_num_queries
+):
+    offer = OfferFactory(stock=0).pk
+    monkeypatch.delattr(orders, "mutex")
+    with django_assert_num_queries(2) as queries, pytest.raises(Refused):
+        place_order(offer, user, 1, "key")
+    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+
+
+def test_the_mutex_is_free_while_a_buyer_waits_for_the_invalidation(user, monkeypatch):
+    offer = OfferFactory().pk
+    keeper, events, real_mutex = hook.runtimes["default"].keeper, [], orders.mutex
+
+    @contextmanager
+    def mutex(*args, **kwargs):
+        with real_mutex(*args, **kwargs):
+            yield
+        events.append("released")
+
+    monkeypatch.setattr(orders, "mutex", mutex)
+    monkeypatch.setattr(keeper, "settle", lambda *_: events.append("invalidated"))
+    place_order(offer, user, 1)
+    assert events == ["released", "invalidated"]
+
+
+@needs_row_locks
+@pytest.mark.usefixtures("lost_mutex")
+def test_without_the_mutex_the_row_lock_still_keeps_the_limit(user):
+    offer = OfferFactory(stock=5, limit_per_buyer=1).pk
+    with committed_once_awaited():
+        place_order(offer, user, 1)
+        second = in_thread(place_order, offer, user, 1)
+    assert second.exception().code == "over_limit"
+    assert stock_and_orders() == (4, 1)
+
+
+@needs_row_locks
+@pytest.mark.usefixtures("lost_mutex")
+def test_without_the_mutex_a_repeat_and_a_cancellation_do_not_deadlock(user):
+    offer = OfferFactory(stock=5).pk
+    order, _ = place_order(offer, user, 1, "key")
+    with committed_once_awaited(waiters=2):
+        Offer.objects.select_for_update().get()
+        repeat = in_thread(place_order, offer, user, 1, "key")
+        wait_until(lock_waiters)
+        cancellation = in_thread(cancel_order, order)
+    assert (repeat.result(), cancellation.result()) == ((order, False), True)
+    assert stock_and_orders() == (5, 0)
