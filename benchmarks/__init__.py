@@ -1,0 +1,1 @@
+"""The product timed beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,1 @@
+"""What runs inside Django: the site as each contender would build it."""
