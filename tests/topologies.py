@@ -134,6 +134,13 @@ class Sentinels(Topology):
         self.primary().kill()
         wait_until(self.primary, timeout_s=60)
 
+    def hand_over(self):
+        """A planned failover. The old primary takes writes for some seconds after it returns."""
+        old = self.primary()
+        with self.sentinels[0].client() as client:
+            client.sentinel_failover(self.service)
+        wait_until(lambda: self.primary() not in (None, old), timeout_s=60)
+
     def _start_sentinel(self, primary):
         sentinel = self._new_server()
         lines = [

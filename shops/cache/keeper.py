@@ -86,6 +86,7 @@ class Keeper:
 
     def _drain(self) -> None:
         changes.drain(self._database, self._store)
+        self._store.follow_sentinel()
 
     def _drain_and_poll(self) -> None:
         begun = monotonic()

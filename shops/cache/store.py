@@ -1,6 +1,7 @@
 """What the cache says to Redis. Each method is one round trip, and safe to repeat."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from hashlib import sha1
 from importlib.resources import files
@@ -8,6 +9,7 @@ from time import monotonic, time
 from typing import Any, TypeVar
 
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
+from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from .client import key_prefix, redis_backend
 from .conf import config
@@ -32,6 +34,7 @@ def _script(name: str) -> tuple[str, str]:
 class Store:
     def __init__(self, database: str) -> None:
         self._namespace = key_prefix(database)
+        self._primary: tuple[str, int] | None = None
         self.outage = Outage("Redis is down, so the cache is bypassed", "Redis is back.")
         self.refusals = Outage("Redis refuses to store entries", "Redis stores entries again.")
 
@@ -102,6 +105,18 @@ class Store:
 
     def new_epoch(self) -> None:
         self.run("new_epoch", [])
+
+    def follow_sentinel(self) -> None:
+        """Leave a replaced primary: after a planned failover it takes writes for ten seconds."""
+        pool = self.attempt(lambda: getattr(self.redis, "connection_pool", None))
+        if not isinstance(pool, SentinelConnectionPool):
+            return
+        self._primary = self._primary or pool.master_address
+        with suppress(MasterNotFoundError):  # The primary may well outlive its Sentinels.
+            named = pool.get_master_address()  # This also drops the connections to any other.
+            if self._primary not in (None, named):
+                self.new_epoch()  # The new one has not heard what we told the old.
+            self._primary = named
 
     def poll(self, cursor: bytes, epoch: bytes) -> tuple[bytes, bytes, list[str] | None]:
         """The new cursor and epoch, and what was invalidated since: None for "anything"."""
