@@ -6,6 +6,7 @@ conditional UPDATE, in one transaction with the order, still keeps the stock exa
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import F, Sum
@@ -17,7 +18,13 @@ from shops.models import Offer, Order
 WAIT_S = 5
 SOLD_OUT = ("sold_out", "Not enough stock is left.")
 
-# Plain SQL, because the ORM needs a second round trip under the mutex to read the row back.
+# Plain SQL: through the ORM each is two round trips, and most of what a buyer costs.
+LOOK = """
+    SELECT *, EXISTS (
+        SELECT 1 FROM shops_order WHERE buyer_id = %s AND idempotency_key = %s
+    ) AS is_repeat
+    FROM shops_offer WHERE id = %s
+"""
 DEDUCT = "UPDATE shops_offer SET stock = stock - %s WHERE id = %s AND stock >= %s RETURNING *"
 
 
@@ -40,38 +47,26 @@ def place_order(
 
     Raises Refused, KeyReused, Offer.DoesNotExist, or Unavailable if the wait was too long.
     """
-    try:
-        # A first look turns the crowd away from a finished sale with no lock and no write.
-        offer = Offer.objects.get(pk=offer_id)
+    # A first look turns the crowd away with no lock and no write. It is one snapshot, so a
+    # repeat never sees the offer sold out without also seeing its own order.
+    offer = _fetch_offer(LOOK, buyer_id, key, offer_id)
+    if offer is None:
+        raise Offer.DoesNotExist
+    if not offer.is_repeat:
         _check_window(offer)
         if offer.stock < quantity:
             raise Refused(*SOLD_OUT)
-        _check_limit(offer, buyer_id, quantity)
-
-        with _turn(offer_id):
-            rows = list(Offer.objects.raw(DEDUCT, [quantity, offer_id, quantity]))
-            if not rows:
-                raise Refused(*SOLD_OUT)
-            # Again, now that the row is locked: a refusal here rolls the deduction back.
-            offer = rows[0]
-            _check_window(offer)
+        try:
             _check_limit(offer, buyer_id, quantity)
-            return Order.objects.create(
-                offer=offer,
-                buyer_id=buyer_id,
-                quantity=quantity,
-                price=offer.price,
-                idempotency_key=key,
-            ), True
-    except (Refused, IntegrityError, Unavailable):
-        # A repeat always ends here: refused, or stopped by the key's unique constraint. Looking
-        # only now also finds a twin that took the last unit while this request waited.
-        first = key and Order.objects.filter(buyer=buyer_id, idempotency_key=key).first()
-        if not first:
-            raise
-        if (first.offer_id, first.quantity) != (offer_id, quantity):
-            raise KeyReused from None
-        return first, False
+            return _sell(offer_id, buyer_id, quantity, key), True
+        except (Refused, IntegrityError, Unavailable):
+            # A twin of this request may have got there first, and taken the key or the last unit.
+            if not (key and Order.objects.filter(buyer=buyer_id, idempotency_key=key).exists()):
+                raise
+    first = Order.objects.get(buyer=buyer_id, idempotency_key=key)
+    if (first.offer_id, first.quantity) != (offer_id, quantity):
+        raise KeyReused
+    return first, False
 
 
 def cancel_order(order: Order) -> bool:
@@ -89,11 +84,32 @@ def cancel_order(order: Order) -> bool:
     return cancelled
 
 
+def _sell(offer_id: int, buyer_id: int, quantity: int, key: str | None) -> Order:
+    with _turn(offer_id):
+        offer = _fetch_offer(DEDUCT, quantity, offer_id, quantity)
+        if offer is None:
+            raise Refused(*SOLD_OUT)
+        # Again, now that the row is locked: a refusal here rolls the deduction back.
+        _check_window(offer)
+        _check_limit(offer, buyer_id, quantity)
+        return Order.objects.create(
+            offer=offer,
+            buyer_id=buyer_id,
+            quantity=quantity,
+            price=offer.price,
+            idempotency_key=key,
+        )
+
+
 @contextmanager
 def _turn(offer_id: int) -> Iterator[None]:
     """A transaction under the offer's mutex. The next buyer does not wait for the invalidation."""
     with deferred_invalidation(), mutex(f"offer:{offer_id}", wait_s=WAIT_S), transaction.atomic():
         yield
+
+
+def _fetch_offer(sql: str, *params: Any) -> Any:
+    return next(iter(Offer.objects.raw(sql, params)), None)
 
 
 def _check_window(offer: Offer) -> None:

@@ -90,7 +90,7 @@ def test_a_sold_out_refusal_takes_no_lock_and_only_reads(
 ):
     offer = OfferFactory(stock=0).pk
     monkeypatch.delattr(orders, "mutex")
-    with django_assert_num_queries(2) as queries, pytest.raises(Refused):
+    with django_assert_num_queries(1) as queries, pytest.raises(Refused):
         place_order(offer, user, 1, "key")
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
 
