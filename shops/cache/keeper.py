@@ -45,6 +45,17 @@ class Keeper:
             self._catch_up(now)
         return not (self._store.outage.active or self.trigger_outage.active)
 
+    def look(self) -> None:
+        """Bring the outages up to date, by waiting for a round that a reader would not wait for."""
+        self.may_answer(monotonic())
+        if self._round:
+            running, begun = self._round
+            if wait([running], max(0, begun + HUNG_S - monotonic())).done:
+                if error := running.exception():  # Waiters wake before callbacks run.
+                    self.database_outage.begin(error)
+            else:
+                self.database_outage.begin(f"No answer within {HUNG_S} s.")
+
     def settle(self) -> None:
         """Return when no read that begins from now on can miss what was committed until now.
 

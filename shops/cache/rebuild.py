@@ -96,6 +96,7 @@ class Rebuilder:
         entries = [entry for entry, _ in loaded.values()]
         accepted = self._store.save(entries, self._shape, epoch, hold.token)
         hold.names = [name for name in hold.names if name not in loaded]
+        self._count("stored", len(accepted))
         self._count("refused", len(entries) - len(accepted))
         self._accept(accepted, results, "rebuilt", version, sent)
 

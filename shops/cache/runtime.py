@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import suppress
+from multiprocessing.util import Finalize
 from time import monotonic, sleep
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,6 +16,7 @@ from .errors import RedisDown
 from .keeper import Keeper
 from .locks import RENEW_S, Locks
 from .memory import LEASE_S, Memory
+from .reports import Reporter
 from .store import Store
 from .workers import Workers
 
@@ -30,6 +32,7 @@ class Runtime:
         self.keeper = Keeper(database, self.store, self.memory)
         self.loaders = Workers(database, config().load_threads)
         self.counters = Counters()
+        self.reporter = Reporter(self.store, self.counters)
         self.readers: dict[object, Any] = {}  # By declaration.
         self.local_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self.retired = False
@@ -48,9 +51,9 @@ class Runtime:
             sleep(RENEW_S)
             with suppress(RedisDown):  # The store has logged it.
                 self.locks.renew()
-                if monotonic() >= reported + REPORT_S:
-                    reported = monotonic()
-                    self.counters.take()
+            if monotonic() >= reported + REPORT_S and not self.retired:
+                reported = monotonic()
+                self.reporter.report()
 
 
 class Runtimes(dict[str, Runtime]):
@@ -60,7 +63,13 @@ class Runtimes(dict[str, Runtime]):
         made = Runtime(database)
         if self.setdefault(database, made) is made:
             threading.Thread(target=made.keep_house, name="shopcache", daemon=True).start()
+            # Unlike atexit, this also runs in a worker that multiprocessing started.
+            Finalize(None, self._report, exitpriority=0)
         return self[database]
+
+    def _report(self) -> None:
+        for runtime in list(self.values()):
+            runtime.reporter.report()
 
     def reset(self) -> None:
         config.cache_clear()

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ..declaration import ModelCache
+from ..declaration import ModelCache, declared
 from ..store import NAMES_PER_SCRIPT
 
 
@@ -28,13 +28,16 @@ def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
         yield batch
 
 
-def existing(cache: ModelCache, pks: Iterable[Any]) -> set[Any]:
-    keys = rows_of(cache).values_list("pk", flat=True)
-    return {pk for batch in batches(pks) for pk in keys.filter(pk__in=batch)}
+def among(rows: QuerySet[Any], pks: Iterable[Any]) -> Iterator[Any]:
+    """Those of the keys that belong to one of these rows, in the order given."""
+    for batch in batches(pks):
+        found = set(rows.filter(pk__in=batch).values_list("pk", flat=True))
+        yield from (pk for pk in batch if pk in found)
 
 
 def warm(cache: ModelCache, pks: Iterable[Any]) -> str:
     """Warm these rows and say so, or raise Unavailable."""
+    cache.reader().runtime.keeper.look()  # An idle process has not yet seen an outage end.
     return f"Warmed {counted(cache, sum(map(cache.warm, batches(pks))))}."
 
 
@@ -45,6 +48,13 @@ def invalidate(cache: ModelCache, pks: Iterable[Any]) -> str:
         cache.invalidate(batch)
         count += len(batch)
     return f"Invalidated {counted(cache, count)}."
+
+
+def invalidate_all(cache: ModelCache) -> str:
+    """Invalidate every model of this one's database and say so, or raise Unavailable."""
+    cache.invalidate_all()
+    labels = {each.label for each in declared() if each.database == cache.database}
+    return f"Invalidated every entry of {', '.join(sorted(labels))}."
 
 
 def counted(cache: ModelCache, count: int) -> str:

@@ -13,13 +13,15 @@ from tqdm import tqdm
 from ..conf import config
 from ..declaration import ModelCache, declared
 from ..errors import Unavailable
-from .bulk import existing
+from .bulk import among, rows_of
 
 MAX_INPUT_CHARACTERS = 10_000_000
 _ID = re.compile(r"""[^\s,;，、"'\[\]]+""")
 
 
 class CacheCommand(BaseCommand):
+    unavailable_status = 1
+
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--model", metavar="APP.MODEL", help="which cached model")
 
@@ -28,11 +30,12 @@ class CacheCommand(BaseCommand):
         try:
             return super().execute(*args, **options)
         except Unavailable as error:
-            raise CommandError(str(error)) from error
+            raise CommandError(str(error), returncode=self.unavailable_status) from error
         except (DatabaseError, InterfaceError) as error:
-            raise CommandError(f"The database failed: {error}") from error
+            problem = f"The database failed: {error}"
+            raise CommandError(problem, returncode=self.unavailable_status) from error
 
-    def progress(self, items: Iterable[Any], total: int) -> Iterable[Any]:
+    def progress(self, items: Iterable[Any], total: int | None) -> Iterable[Any]:
         hidden = self._quiet or not self.stderr.isatty()
         return tqdm(items, total=total, unit=" rows", leave=False, disable=hidden)
 
@@ -81,9 +84,8 @@ def read_ids(cache: ModelCache, arguments: list[str]) -> list[Any]:
 
 def _keys_with_separators(cache: ModelCache, lines: list[str]) -> set[str]:
     """A string key may be "New York", so a line that is some row's key is not split."""
-    return existing(
-        cache, (line for line in lines if line and not _ID.fullmatch(line) and cache.ids.name(line))
-    )
+    unsure = (line for line in lines if line and not _ID.fullmatch(line) and cache.ids.name(line))
+    return set(among(rows_of(cache), unsure))
 
 
 def _standard_input() -> str:

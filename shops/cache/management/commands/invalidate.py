@@ -24,7 +24,5 @@ class Command(CacheCommand):
             self.stdout.write(bulk.invalidate(cache, read_ids(cache, options["ids"])))
             return
         caches = declared() if options["model"] is None else choose(options["model"])
-        for database, cache in {cache.database: cache for cache in caches}.items():
-            cache.invalidate_all()
-            labels = sorted({each.label for each in declared() if each.database == database})
-            self.stdout.write(f"Invalidated every entry of {', '.join(labels)}.")
+        for cache in {cache.database: cache for cache in caches}.values():
+            self.stdout.write(bulk.invalidate_all(cache))

@@ -1,38 +1,49 @@
 from argparse import ArgumentParser
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from django.core.management.base import CommandError
 from django.db.models import QuerySet
 
 from ...declaration import ModelCache
-from ...operating import bulk
-from ...operating.command import CacheCommand, add_ids, choose, read_ids
+from ...operating import bulk, statistics
+from ...operating.command import CacheCommand, add_ids, choose, positive, read_ids
+from ...reports import MOST_READ_KEPT
 
 MISSING_NAMED = 20
 
 
 class Command(CacheCommand):
-    help = "Load rows into the cache: those with these ids, or else all."
+    help = "Load rows into the cache: those with these ids, the most read, or else all."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         add_ids(parser)
+        parser.add_argument("--hot", type=positive, metavar="N", help="the N most-read rows")
 
     def rows(self, cache: ModelCache, options: dict[str, Any]) -> QuerySet[Any]:
-        """What to warm when no ids are given. An app's own command may narrow it."""
+        """The rows to choose from. An app's own command may narrow them."""
         return bulk.rows_of(cache)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["ids"] and options["hot"]:
+            raise CommandError("Give ids or --hot, not both.")
         caches = choose(options["model"])
-        pks = self._named(caches[0], options["ids"]) if options["ids"] else []
+        rows = self.rows(caches[0], options)
+        pks = None
+        if options["ids"]:
+            pks = self._named(caches[0], rows, options["ids"])
+        elif options["hot"]:
+            pks = self._hottest(caches[0], rows, options["hot"])
         for cache in caches:
-            rows = self.rows(cache, options)
-            chosen = self.progress(pks or bulk.walk(rows), len(pks) or rows.count())
-            self.stdout.write(bulk.warm(cache, chosen))
+            chosen: Iterable[Any] = bulk.walk(rows) if pks is None else pks
+            total = rows.count() if pks is None else len(pks)
+            self.stdout.write(bulk.warm(cache, self.progress(chosen, total)))
 
-    def _named(self, cache: ModelCache, arguments: list[str]) -> list[Any]:
+    def _named(self, cache: ModelCache, rows: QuerySet[Any], arguments: list[str]) -> list[Any]:
         pks = read_ids(cache, arguments)
-        found = bulk.existing(cache, pks)
+        found = set(bulk.among(rows, pks))
         if missing := [str(pk) for pk in pks if pk not in found]:
             more = len(missing) - MISSING_NAMED
             names = ", ".join(missing[:MISSING_NAMED]) + (f" and {more:,} more" if more > 0 else "")
@@ -40,4 +51,9 @@ class Command(CacheCommand):
             if not found:
                 raise CommandError(problem)
             self.stderr.write(problem)
-        return [pk for pk in pks if pk in found]
+        return list(found)
+
+    def _hottest(self, cache: ModelCache, rows: QuerySet[Any], count: int) -> list[Any]:
+        if not (ranking := statistics.most_read(cache, MOST_READ_KEPT)):
+            self.stderr.write(f"No reads of {cache.label} were counted in the last hour.")
+        return list(islice(bulk.among(rows, ranking), count))

@@ -1,0 +1,64 @@
+import heapq
+from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator
+from random import random
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.db import connections
+
+from ...declaration import ModelCache, declared
+from ...entry import Entry
+from ...operating import audit, bulk, statistics
+from ...operating.command import CacheCommand, choose, positive
+from ...reports import MOST_READ_KEPT
+from ...triggers import unguarded_tables
+
+
+class Command(CacheCommand):
+    help = "Compare the cache with the database. Exits 1 if an entry differs, 2 if it cannot tell."
+    unavailable_status = 2
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "--sample", type=positive, metavar="N", help="only N random entries of each model"
+        )
+        parser.add_argument("--fix", action="store_true", help="invalidate those that differ")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        caches = declared() if options["model"] is None else choose(options["model"])
+        for database in {cache.database for cache in caches}:
+            if tables := ", ".join(unguarded_tables(connections[database])):
+                self.stderr.write(f"Triggers are missing on {tables}. Run `manage.py migrate`.")
+        if wrong := sum(self._check(cache, options["sample"], options["fix"]) for cache in caches):
+            outcome = "Fixed by invalidating." if options["fix"] else "Add --fix to invalidate."
+            entries = "1 entry" if wrong == 1 else f"{wrong:,} entries"
+            raise CommandError(f"{entries} differed from the database. {outcome}")
+
+    def _check(self, cache: ModelCache, sample: int | None, fix: bool) -> int:
+        entries: Iterable[Entry] = audit.entries_of(cache, self._candidates(cache))
+        if sample:
+            entries = heapq.nsmallest(sample, entries, key=lambda _: random())
+        checked = wrong = 0
+        for batch in bulk.batches(self.progress(entries, sample)):
+            found = audit.differences(cache, batch)
+            for pk, how in found.items():
+                self.stdout.write(f"{cache.label} {pk} {how}.")
+            if fix and found:
+                cache.invalidate(found)
+            checked, wrong = checked + len(batch), wrong + len(found)
+        self.stdout.write(f"Checked {bulk.counted(cache, checked)}: {wrong:,} wrong.")
+        return wrong
+
+    def _candidates(self, cache: ModelCache) -> Iterator[Any]:
+        try:
+            yield from audit.stored_pks(cache)
+        except audit.ScanForbidden:
+            self.stderr.write(
+                f"Redis forbids SCAN, so an entry of {cache.label} whose row is gone is found "
+                "only if it was read lately."
+            )
+            lately = statistics.most_read(cache, MOST_READ_KEPT).keys()
+            yield from lately
+            yield from (pk for pk in bulk.walk(bulk.rows_of(cache)) if pk not in lately)

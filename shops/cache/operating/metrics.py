@@ -1,0 +1,62 @@
+"""The cache as Prometheus metrics. Every worker of every host gives the same counts."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ..declaration import declared
+from ..dependencies import watched
+from ..errors import Unavailable
+from . import statistics
+from .health import backlog, health
+
+_EVENTS = {
+    "stored": ("rebuilds", "Entries stored after a miss, a refresh or a warming."),
+    "refused": ("refused_stores", "Loads not stored, for a write meanwhile or a full Redis."),
+    "error": ("errors", "Reads that failed, or that lost Redis on their way."),
+}
+
+
+class CacheCollector(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from _gauges()
+        yield from _counters()
+
+
+def _gauges() -> Iterator[Metric]:
+    def gauge(name: str, meaning: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"shopcache_{name}", meaning, labels=["database"])
+
+    redis_up = gauge("redis_up", "1 while the answering process can use Redis.")
+    database_up = gauge("database_up", "1 while the answering process can use the database.")
+    triggers_whole = gauge("triggers_whole", "1 while every watched table has its triggers.")
+    waiting = gauge("change_backlog", "Recorded changes that are not yet drained.")
+    for database in watched:
+        if (changes := backlog(database)) is not None:
+            waiting.add_metric([database], changes)
+        now = health(database)
+        redis_up.add_metric([database], not now.redis_problem)
+        database_up.add_metric([database], not now.database_problem)
+        triggers_whole.add_metric([database], not now.trigger_problem)
+    yield from (redis_up, database_up, triggers_whole, waiting)
+
+
+def _counters() -> Iterator[Metric]:
+    try:
+        totals = {database: statistics.totals(database) for database in watched}
+    except Unavailable:  # Left out, because zeros would read as a reset. redis_up says why.
+        return
+    models = {cache.label: totals[cache.database] for cache in declared()}
+    reads = CounterMetricFamily(
+        "shopcache_reads", "Rows read, by where the answer came from.", labels=["model", "source"]
+    )
+    for label, counts in models.items():
+        for source in statistics.SOURCES:
+            reads.add_metric([label, source], counts[label, source])
+    yield reads
+    for event, (name, meaning) in _EVENTS.items():
+        family = CounterMetricFamily(f"shopcache_{name}", meaning, labels=["model"])
+        for label, counts in models.items():
+            family.add_metric([label], counts[label, event])
+        yield family

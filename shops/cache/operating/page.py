@@ -1,0 +1,167 @@
+"""What the cache page shows about one database."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from ..declaration import ModelCache
+from ..errors import Unavailable
+from ..runtime import runtimes
+from ..triggers import MAX_ROWS
+from . import audit, statistics
+from .chart import Chart
+from .health import MAX_BACKLOG_COUNTED, backlog, health
+from .states import State, duration, states
+from .statistics import Traffic
+
+CHECKED_ROWS = 100  # Of each model's most read, compared with the database at each visit.
+LISTED_ROWS = 10
+RECENT_MINUTES = 5
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Literal["good", "warning", "bad", "unknown"]
+    text: str
+    headline: str = ""  # Of the whole page, if this is its worst finding.
+
+
+@dataclass
+class Row:
+    pk: Any
+    reads: int
+    state: State
+    difference: str | None
+    name: str = ""
+    url: str = ""
+
+
+@dataclass
+class Ranking:
+    cache: ModelCache
+    rows: list[Row] = field(default_factory=list)
+    checked: int = 0
+    wrong: int = 0
+    may_warm: bool = False
+
+    @property
+    def plural(self) -> str:
+        return str(self.cache.model._meta.verbose_name_plural)
+
+
+def _rank(cache: ModelCache) -> Ranking:
+    reads = statistics.most_read(cache, CHECKED_ROWS)
+    held = dict(zip(reads, states(cache, list(reads)), strict=True))
+    entries = [state.entry for state in held.values() if state.entry]
+    wrong = audit.differences(cache, entries)
+    rows = [Row(pk, times, held[pk], wrong.get(pk)) for pk, times in reads.items()]
+    listed = [row for place, row in enumerate(rows) if place < LISTED_ROWS or row.difference]
+    return Ranking(cache, listed, len(entries), len(wrong))
+
+
+class Section:
+    may_invalidate = False
+
+    def __init__(self, database: str, caches: list[ModelCache]) -> None:
+        self.database, self.caches = database, caches
+        self.backlog = backlog(database)  # First, because asking about health drains it.
+        self.health = health(database)
+        self.rankings: list[Ranking] = []
+        self.minutes: dict[int, Traffic] = {}
+        self.problem = ""
+        try:
+            if self.health.redis_info:
+                self._read_counts()
+                self.rankings = list(map(_rank, caches))
+        except Unavailable as error:
+            self.problem = str(error)
+        self.findings = [self._redis(), self._changes(), self._entries(), self._recent_reads()]
+
+    def _read_counts(self) -> None:
+        hour, labels = statistics.last_hour(self.database), [each.label for each in self.caches]
+        whole = sum(hour.values(), Counter())
+        self.minutes = {minute: Traffic.of(counts, labels) for minute, counts in hour.items()}
+        self.traffic, self.chart = Traffic.of(whole, labels), Chart(self.minutes)
+        self.by_model = {label: Traffic.of(whole, [label]) for label in labels}
+
+    @property
+    def verdict(self) -> Finding:
+        for level in ("bad", "warning"):
+            for finding in self.findings:
+                if finding.level == level:
+                    return finding
+        return Finding("", "good", "", "The cache is working")
+
+    @property
+    def redis_facts(self) -> dict[str, str]:
+        if not (info := self.health.redis_info):
+            return {}
+        limit = (
+            f"of {info.get('maxmemory_human')}" if int(info.get("maxmemory", 0)) else "(no limit)"
+        )
+        version = info.get("valkey_version") or info.get("redis_version", "")
+        return {
+            "Version": version,
+            "Up for": duration(int(info.get("uptime_in_seconds", 0))),
+            "Memory": f"{info.get('used_memory_human')} {limit}",
+            "When full": info.get("maxmemory_policy", ""),
+            "Keys evicted": f"{int(info.get('evicted_keys', 0)):,}",
+            "Clients": info.get("connected_clients", ""),
+            "Replicas": info.get("connected_slaves", ""),
+        }
+
+    def _redis(self) -> Finding:
+        info = self.health.redis_info
+        if problem := self.health.redis_problem:
+            return Finding("Redis", "bad", problem, "Redis is down: reads go to the database")
+        limit = int(info.get("maxmemory", 0))
+        if info.get("maxmemory_policy") == "noeviction" and 0 < limit <= int(info["used_memory"]):
+            text = "It is at its memory limit and may not evict, so nothing new is cached."
+            return Finding("Redis", "warning", text, "Redis is full")
+        if (refusal := runtimes[self.database].reporter.outage).active:
+            return Finding("Redis", "warning", refusal.cause, "The counts are incomplete")
+        return Finding(
+            "Redis", "good", f"Answers in {self.health.redis_round_trip_s * 1000:.1f} ms."
+        )
+
+    def _changes(self) -> Finding:
+        subject, waiting = "Change backlog", self.backlog
+        if problem := self.health.trigger_problem:
+            return Finding(
+                subject, "bad", problem, "Triggers are missing: reads go to the database"
+            )
+        if self.health.database_problem or waiting is None:
+            problem = self.health.database_problem or "It could not be counted."
+            return Finding(subject, "bad", problem, "The database does not answer the cache")
+        more = " or more" if waiting == MAX_BACKLOG_COUNTED else ""
+        text = f"{waiting:,}{more} waiting. Every trigger is in place."
+        if waiting > MAX_ROWS:
+            return Finding(subject, "warning", text, "So many changes empty the whole cache")
+        return Finding(subject, "good", text)
+
+    def _entries(self) -> Finding:
+        subject = "Matches the database"
+        checked = sum(ranking.checked for ranking in self.rankings)
+        if wrong := sum(ranking.wrong for ranking in self.rankings):
+            text = f"{wrong} of the {checked} most read differ. Run manage.py check_cache --fix."
+            return Finding(subject, "bad", text, "The cache holds wrong entries")
+        if self.problem:
+            return Finding(subject, "warning", self.problem, "The cache could not be checked")
+        if not checked:
+            return Finding(subject, "unknown", "Nothing to compare just now.")
+        return Finding(subject, "good", f"{checked} of the {checked} most read, compared just now.")
+
+    def _recent_reads(self) -> Finding:
+        subject = f"Last {RECENT_MINUTES} minutes"
+        if not self.minutes:
+            return Finding(subject, "unknown", "Each process keeps its counts until Redis is back.")
+        minutes = list(self.minutes.values())[-RECENT_MINUTES:]
+        recent = Traffic(sum((minute.events for minute in minutes), Counter()))
+        text = (
+            f"Reads: {recent.reads:,}. Errors: {recent.events['error']:,}. "
+            f"Bypassed: {recent.events['bypass']:,}."
+        )
+        # A few reads are bypassed in good health: those that a write overtook.
+        if recent.events["error"] or recent.events["bypass"] > recent.reads / 20:
+            return Finding(subject, "warning", text, "The cache is working, after recent trouble")
+        return Finding(subject, "good", text)
