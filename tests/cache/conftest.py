@@ -1,7 +1,10 @@
 import sqlite3
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import psycopg
 import pytest
@@ -12,6 +15,7 @@ from shops.cache.payload import Payload
 from shops.cache.runtime import runtimes
 from tests.cache.support import Gate, Process
 from tests.factories import ShopFactory
+from tests.servers import ROOT
 
 
 @pytest.fixture
@@ -34,6 +38,14 @@ def no_timer(live_cache, monkeypatch):
     """A process drains before its first read only, so no later drain hides a writer's fault."""
     monkeypatch.setattr(keeper, "DUE_S", 3600)
     monkeypatch.setattr(keeper, "OVERDUE_S", 3600)
+
+
+@pytest.fixture
+def idle(live_cache, monkeypatch):
+    """Lets the time pass after which readers must wait for a drain, which is made short."""
+    monkeypatch.setattr(keeper, "DUE_S", 0.1)
+    monkeypatch.setattr(keeper, "OVERDUE_S", 0.2)
+    return lambda: time.sleep(0.2)
 
 
 @pytest.fixture
@@ -126,3 +138,18 @@ def outsider(live_cache):
     for each in opened:
         with suppress(psycopg.Error), closing(each):
             each.rollback()
+
+
+@pytest.fixture
+def crowd(live_cache):
+    """Starts real processes of readers. See crowd.py."""
+    with ExitStack() as stack:
+
+        def start(pk, threads):
+            command = [sys.executable, "-m", "tests.cache.crowd", str(pk), str(threads)]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
+            process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, text=True, **pipes))
+            stack.callback(process.kill)
+            return process
+
+        yield start
