@@ -22,7 +22,8 @@ def mutex(name: str, *, wait_s: float, using: str = DEFAULT_DB_ALIAS) -> Iterato
     runtime, deadline = runtimes[using], monotonic() + wait_s
     with ExitStack() as held:
         # One thread for each process asks Redis. The rest queue here.
-        local = runtime.local_locks.setdefault(name, threading.Lock())
+        with runtime.local_locks_guard:  # A weak dictionary's setdefault is not atomic.
+            local = runtime.local_locks.setdefault(name, threading.Lock())
         if not local.acquire(timeout=wait_s):
             raise Unavailable(f"{name} stayed locked for {wait_s:g} s.")
         held.callback(local.release)

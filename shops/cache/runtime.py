@@ -35,6 +35,7 @@ class Runtime:
         self.reporter = Reporter(self.store, self.counters)
         self.readers: dict[object, Any] = {}  # By declaration.
         self.local_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self.local_locks_guard = threading.Lock()
         self.retired = False
 
     def invalidate(self, names: list[str] | None) -> None:
