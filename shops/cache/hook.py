@@ -5,19 +5,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import islice
 from typing import Any
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper as Connection
+from django.utils.encoding import force_str
 
 from . import triggers
 from .dependencies import watched
 from .errors import RedisDown, logger
+from .read_ahead import OpenCursors
 from .runtime import runtimes, thread_connections
 from .workers import in_transaction
 
-_NOT_A_WRITE = re.compile(r"\s*(SELECT|CREATE|ALTER|DROP)\b", re.I)
+_NOT_A_WRITE = re.compile(r"\s*(SELECT\b[^;]*+;?\s*$|(CREATE|ALTER|DROP)\b)", re.I)
 _WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|TRUNCATE|MERGE|REPLACE)\b", re.I)
 
 
@@ -94,20 +95,17 @@ class Hook:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._written = False
+        self._open_cursors = OpenCursors()
         self._commit, self._rollback = connection.commit, connection.rollback
 
     def __call__(
         self, execute: Callable[..., Any], sql: object, params: Any, many: bool, context: Any
     ) -> Any:
-        text = str(sql)
-        if not (self._written or _NOT_A_WRITE.match(text)):
-            tables = watched_tables(self._connection.alias)
-            self._written = bool(tables.search(text) and _WRITE.search(text))
+        self._written = self._written or self._is_write(sql)
         result = execute(sql, params, many, context)
+        if self._connection.vendor == "sqlite" and context["cursor"].description:
+            result = self._open_cursors.add(context["cursor"])
         if self._written and not in_transaction(self._connection):
-            if self._connection.vendor == "sqlite" and context["cursor"].description:
-                # INSERT ... RETURNING commits only once its rows have been fetched.
-                result = context["cursor"].cursor = _Fetched(context["cursor"].cursor)
             self._settle()
         return result
 
@@ -120,34 +118,18 @@ class Hook:
         self._written = False
         self._rollback()
 
+    def _is_write(self, sql: Any) -> bool:
+        if not isinstance(sql, str):  # psycopg also takes bytes and its own composed statements.
+            sql = sql.as_string() if hasattr(sql, "as_string") else force_str(sql, errors="ignore")
+        if _NOT_A_WRITE.match(sql):
+            return False
+        return bool(watched_tables(self._connection.alias).search(sql) and _WRITE.search(sql))
+
     def _settle(self) -> None:
         self._written = False
+        with self._connection.wrap_database_errors:
+            self._open_cursors.read_ahead()
         settle(self._connection)
-
-
-class _Fetched:
-    """A SQLite cursor whose rows have been read ahead."""
-
-    def __init__(self, cursor: Any) -> None:
-        self._cursor = getattr(cursor, "_cursor", cursor)
-        self._rows = iter(cursor.fetchall())
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("execute"):
-            self._rows = self._cursor
-        return getattr(self._cursor, name)
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._rows
-
-    def fetchone(self) -> Any:
-        return next(self._rows, None)
-
-    def fetchmany(self, size: int = 1) -> list[Any]:
-        return list(islice(self._rows, size))
-
-    def fetchall(self) -> list[Any]:
-        return list(self._rows)
 
 
 def install(connection: Any, **_: object) -> None:
