@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import Future, wait
 from time import monotonic, sleep
 
-from django.db import connections
+from django.db import ProgrammingError, connections
 
 from . import changes, triggers
 from .conf import config
@@ -29,13 +29,14 @@ class Keeper:
             "The database is down, so only cached rows are served", "The database is back."
         )
         self.trigger_outage = Outage(
-            "The cache is bypassed until `manage.py migrate` has put triggers on these tables",
+            "The cache is bypassed, since it could miss writes",
             "The cache's triggers are whole again.",
         )
         self._database, self._store, self._memory = database, store, memory
         self._drainer = Workers(database, limit=1, patience_s=2 * HUNG_S)
         self._lock = threading.RLock()
         self._drained_at = float("-inf")
+        self._stamp: object = None  # Of the triggers, at that drain.
         self._round: tuple[Future[None], float] | None = None  # For readers, with its start.
         self._for_writers: Future[None] | None = None
         self._hung: Future[None] | None = None
@@ -100,15 +101,19 @@ class Keeper:
         self._store.follow_sentinel()
 
     def _drain_and_poll(self) -> None:
-        begun = monotonic()
+        begun, connection = monotonic(), connections[self._database]
         try:
-            if unguarded := triggers.unguarded_tables(connections[self._database]):
-                self.trigger_outage.begin(", ".join(unguarded))
+            if unguarded := ", ".join(triggers.unguarded_tables(connection)):
+                self.trigger_outage.begin(f"`manage.py migrate` must put triggers on {unguarded}.")
             else:
+                stamp = triggers.stamp(connection)
                 self._drain()
-                if self.trigger_outage.active:  # Writes went unrecorded meanwhile.
-                    self._store.new_epoch()
+                if self.trigger_outage.active or self._stamp not in (None, stamp):
+                    self._store.new_epoch()  # Writes may have gone unrecorded meanwhile.
+                self._stamp = stamp
             self._memory.poll()
+        except ProgrammingError as error:  # The database is up, and denies us the change table.
+            self.trigger_outage.begin(error)
         except RedisDown:
             pass  # The store has noted the outage, which lasts until a round succeeds.
         else:

@@ -27,6 +27,10 @@ _INSTALLED = {
     "JOIN pg_class ON pg_class.oid = tgrelid "
     "WHERE tgname ~ '^shopcache_' AND pg_table_is_visible(tgrelid)",
 }
+_STAMP = {
+    "sqlite": "PRAGMA schema_version",
+    "postgresql": "SELECT oid, xmin::text FROM pg_trigger WHERE tgname ~ '^shopcache_' ORDER BY 1",
+}
 # The column is looked up when the trigger fires, so that renaming it breaks no write.
 _POSTGRESQL_FUNCTION = f"""
 CREATE OR REPLACE FUNCTION shopcache_record() RETURNS trigger
@@ -76,6 +80,13 @@ def unguarded_tables(connection: Connection) -> list[str]:
         return sorted({each.table for each in watched.get(connection.alias, {}).values()})
     installed = _installed(connection)
     return sorted({key[1] for key in _wanted(connection) if not installed.get(key)})
+
+
+def stamp(connection: Connection) -> object:
+    """A value that changes when a trigger is disabled or dropped, even if it is put back."""
+    with connection.cursor() as cursor:
+        cursor.execute(_STAMP[connection.vendor])
+        return cursor.fetchall()
 
 
 def reconcile(connection: Connection, *, migrated: bool) -> None:
