@@ -31,7 +31,10 @@ def _after_migrate(using: str, plan: Any = None, **_: object) -> None:
     runtimes.reset()  # The test runner has perhaps just renamed the database.
     if triggers.has_table(connections[using]):
         triggers.reconcile(connections[using], migrated=plan != [])
+        # No Redis need run during a migration: the change row stays, so there is nothing to log.
+        runtimes[using].store.outage.active = True
         hook.settle(connections[using])
+        runtimes.reset()
 
 
 def _after_setting_changed(setting: str, **_: object) -> None:

@@ -1,11 +1,14 @@
-"""System checks. Those that ask a server run with `check --database ALIAS`."""
+"""System checks. A server that is not running is an outage, which the log reports instead."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
+from os.path import exists
 from typing import Any
 
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
+from redis.exceptions import AuthenticationError, ResponseError
 
 from . import triggers
 from .client import redis_backend
@@ -22,7 +25,7 @@ _found_at_start_up: list[ModelCache] = []
 def register() -> None:
     _found_at_start_up[:] = declared()
     checks.register(check_configuration)
-    checks.register(check_servers, checks.Tags.database)
+    checks.register(check_servers)
 
 
 def check_configuration(**_: Any) -> list[checks.CheckMessage]:
@@ -52,16 +55,29 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
 
 def check_servers(databases: Iterable[str] | None = None, **_: Any) -> list[checks.CheckMessage]:
     found = []
-    for database in watched.keys() & set(databases or ()):
-        connection = connections[database]
-        if not triggers.has_table(connection):  # Not migrated yet, which Django reports itself.
+    for database in watched.keys() & set(watched if databases is None else databases):
+        if (tables := _unguarded_tables(connections[database])) is None:
             continue
-        if tables := triggers.unguarded_tables(connection):
-            message = f"Triggers are missing on {', '.join(tables)}."
+        if tables:
+            message = f"Triggers are missing or disabled on {', '.join(tables)}."
             found.append(_bypassed(message, "Run `manage.py migrate`.", "W003"))
         if problem := _redis_problem(Store(database)):
             found.append(_bypassed(problem, f"It needs a Redis {OLDEST_REDIS}+ primary.", "W004"))
     return found
+
+
+def _unguarded_tables(connection: Any) -> list[str] | None:
+    """None if the database is out of reach or not migrated, which whatever needs it will say."""
+    with suppress(Exception), ExitStack() as stack:  # Test runners forbid it with their own errors.
+        if connection.connection is None:
+            if connection.vendor == "sqlite" and not exists(connection.settings_dict["NAME"]):
+                return None  # Connecting would create it.
+            connection = stack.enter_context(closing(connection.copy()))
+            if connection.vendor == "postgresql":  # Every command runs this, so it must be quick.
+                connection.settings_dict["OPTIONS"] |= {"connect_timeout": 2, "pool": None}
+        if triggers.has_table(connection):
+            return triggers.unguarded_tables(connection)
+    return None
 
 
 def _redis_problem(store: Store) -> str:
@@ -70,7 +86,8 @@ def _redis_problem(store: Store) -> str:
     try:
         store.poll(b"", b"")
     except RedisDown as error:
-        return str(error)
+        if isinstance(error.__cause__, ResponseError | AuthenticationError):
+            return str(error)
     return ""
 
 
