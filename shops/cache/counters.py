@@ -1,6 +1,6 @@
 """What this process has done since it last reported."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from .entry import Entry
 
@@ -14,11 +14,12 @@ class Counters:
     def count(self, label: str, event: str, times: int = 1) -> None:
         self._events += [(label, event)] * times
 
-    def take(self) -> tuple[Counter[tuple[str, str]], Counter[str]]:
+    def take(self) -> tuple[dict[tuple[str, str], int], dict[str, int]]:
         """Counts by model and event (a read's event is its source), and reads by entry name."""
         reads, events = self.reads[:], self._events[:]
         del self.reads[: len(reads)], self._events[: len(events)]
-        by_event, by_name = Counter(events), Counter[str]()
+        # Adding to a Counter one item at a time costs twice as much.
+        by_event, by_name = defaultdict(int, Counter(events)), defaultdict[str, int](int)
         for entry, times in Counter(reads).items():
             by_event[entry.name.partition(":")[0], entry.source] += times
             if entry.body:

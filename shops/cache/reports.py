@@ -61,7 +61,7 @@ class Reporter:
             del self._minutes[minute]
         self._names.update(by_name)
         if len(self._names) > MOST_READ_KEPT:
-            self._names = Counter(dict(self._names.most_common(MOST_READ_KEPT // 2)))
+            self._names = Counter(dict(self._names.most_common()[: MOST_READ_KEPT // 2]))
 
     def _seal(self) -> None:
         """Move what has been collected into the next report."""
