@@ -93,10 +93,14 @@ def reconcile(connection: Connection, *, migrated: bool) -> None:
     """Leave exactly the triggers that the declarations need and the schema allows."""
     with transaction.atomic(using=connection.alias):
         tables = connection.introspection.table_names()
+        columns = {  # Once for each table: this runs after every TransactionTestCase.
+            table: _columns(connection, table)
+            for table in {table for _, table in _wanted(connection)}.intersection(tables)
+        }
         wanted = {
             key: (dependency, event)
             for key, (dependency, event) in _wanted(connection).items()
-            if dependency.table in tables and _has_column(connection, dependency)
+            if dependency.field.column in columns.get(dependency.table, ())
         }
         installed = _installed(connection)
         good = {key for key, enabled in installed.items() if enabled and key in wanted}
@@ -124,10 +128,10 @@ def _installed(connection: Connection) -> dict[tuple[str, str], bool]:
         return {(name, table): enabled for name, table, enabled in cursor.fetchall()}
 
 
-def _has_column(connection: Connection, dependency: Dependency) -> bool:
+def _columns(connection: Connection, table: str) -> set[str]:
     with connection.cursor() as cursor:
-        columns = connection.introspection.get_table_description(cursor, dependency.table)
-    return any(column.name == dependency.field.column for column in columns)
+        columns = connection.introspection.get_table_description(cursor, table)
+    return {column.name for column in columns}
 
 
 def _create_function(connection: Connection) -> None:
