@@ -1,5 +1,6 @@
 """A DRF mixin that answers GET and HEAD from a ModelCache."""
 
+import json
 from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache, partial, wraps
@@ -7,9 +8,10 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.base import BaseHandler
-from django.db import connections
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotModified, JsonResponse
+from django.db import InterfaceError, OperationalError, connections
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import parse_etags
+from rest_framework.generics import get_object_or_404
 from rest_framework.mixins import RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -38,7 +40,7 @@ class CachedRetrieveMixin:
         super().__init_subclass__(**kwargs)
         if RetrieveModelMixin in cls.__mro__[: cls.__mro__.index(CachedRetrieveMixin)]:
             raise ImproperlyConfigured(f"Put CachedRetrieveMixin first in {cls.__name__}'s bases.")
-        if cache := vars(cls).get("cache"):
+        if cache := getattr(cls, "cache", None):
             if getattr(cls, "queryset", None) is None:
                 cls.queryset = cache.model._default_manager.all()
             cls.serializer_class = getattr(cls, "serializer_class", None) or cache.serializer_class
@@ -62,35 +64,59 @@ class CachedRetrieveMixin:
         return _with_short_cut(view, sample) if hasattr(sample, "get") else view
 
     def retrieve(self: Any, request: Request, *args: Any, **kwargs: Any) -> Any:
-        renderer = request.accepted_renderer
-        if self.get_serializer_class() is not self.cache.serializer_class or (
-            renderer.format == "api" and request.user.is_authenticated  # Its forms need the row.
-        ):
-            return RetrieveModelMixin.retrieve(self, request)
-        pk = self.kwargs[self.lookup_url_kwarg or self.lookup_field]
-        if view_rules.needs_the_row(self, request.META.get("QUERY_STRING", "")):
-            if view_rules.changes_the_payload(self.filter_queryset(self.get_queryset())):
-                return RetrieveModelMixin.retrieve(self, request)
-            pk = self.get_object().pk
         try:
-            entry = getattr(request._request, "_missing_entry", None) or self.cache.get(pk)
-        except Unavailable:
+            entry = self._cached_entry(request)
+        except (Unavailable, OperationalError, InterfaceError):
             return unavailable_response()
-        self.headers["Cache-Status"] = entry.cache_status
+        self.headers["Cache-Status"] = (entry or Entry.build("", None)).cache_status
+        if entry is None:
+            return RetrieveModelMixin.retrieve(self, request)
+        if not entry.name:  # Not an id at all.
+            raise Http404
         if entry.body is None:
             raise Http404(f"No {self.cache.model._meta.object_name} matches the given query.")
-        if view_rules.is_plain_json(renderer, request.accepted_media_type):
-            return _json_response(request._request, entry)
-        return Response(entry.data)
+        plain = view_rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
+        if plain and not view_rules.may_edit_the_data(self):
+            return _tag(request.META, entry, _Rendered(entry.body, "application/json"))
+        response = Response(entry.data)
+        response.add_post_render_callback(
+            lambda done: _tag(request.META, entry, done) if done.content == entry.body else None
+        )
+        return response
+
+    def _cached_entry(self: Any, request: Request) -> Entry | None:
+        """The entry that this caller may see, or None if no cached one would be right."""
+        cache, wanted = self.cache, self.kwargs[self.lookup_url_kwarg or self.lookup_field]
+        if self.get_serializer_class() is not cache.serializer_class:
+            return None
+        if view_rules.shows_forms(self, request):
+            return None
+        if not view_rules.needs_the_row(self, request.META.get("QUERY_STRING", "")):
+            return getattr(request._request, "_missing_entry", None) or cache.get(wanted)
+        rows = self.filter_queryset(self.get_queryset()).all()  # It may be a manager.
+        if view_rules.changes_the_payload(rows, cache.model):
+            return None
+        # As get_object() does, but no lagging replica may grant access to a newer payload.
+        row = get_object_or_404(rows.using(cache.database), **{self.lookup_field: wanted})
+        self.check_object_permissions(request, row)
+        entry = cache.get(row.pk)
+        return entry if entry.body else None  # The view may show rows that the manager hides.
 
 
-def _json_response(request: HttpRequest, entry: Entry) -> HttpResponse:
-    known = request.META.get("HTTP_IF_NONE_MATCH")
-    if known and any(tag.removeprefix("W/") in (entry.etag, "*") for tag in parse_etags(known)):
-        response: HttpResponse = HttpResponseNotModified()
-    else:
-        response = HttpResponse(entry.body, "application/json")
+class _Rendered(HttpResponse):
+    @property
+    def data(self) -> Any:
+        """As on DRF's Response, for the project's tests."""
+        return json.loads(self.content)
+
+
+def _tag(meta: dict[str, Any], entry: Entry, response: HttpResponse) -> HttpResponse:
+    """Add the ETag, and make it a 304 if the caller has that version."""
     response.headers["ETag"] = entry.etag
+    known = meta.get("HTTP_IF_NONE_MATCH")
+    if known and any(tag.removeprefix("W/") in (entry.etag, "*") for tag in parse_etags(known)):
+        response.status_code, response.content = 304, b""
+        del response.headers["Content-Type"]
     return response
 
 
@@ -99,8 +125,10 @@ def _atomic_for_writes_only(view: View) -> View:
 
     @wraps(view)
     def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        reading = request.method in ("GET", "HEAD")
-        return (view if reading else BaseHandler().make_view_atomic(view))(request, *args, **kwargs)
+        # In a TestCase, DRF would mark the test's own transaction for rollback at a 404.
+        inside = any(each.in_atomic_block for each in connections.all(initialized_only=True))
+        bare = request.method in ("GET", "HEAD") and not inside
+        return (view if bare else BaseHandler().make_view_atomic(view))(request, *args, **kwargs)
 
     wrapper._non_atomic_requests = set(connections)  # type: ignore[attr-defined]
     return wrapper
@@ -109,6 +137,7 @@ def _atomic_for_writes_only(view: View) -> View:
 def _with_short_cut(view: View, sample: Any) -> View:
     """Skip DRF's dispatch, which costs more than the rest of a hit, where it can change nothing."""
     cache, id_kwarg = sample.cache, sample.lookup_url_kwarg or sample.lookup_field
+    suffix_kwarg = sample.settings.FORMAT_SUFFIX_KWARG
     headers = sample.default_response_headers.items()
     policies = deepcopy(view_rules.policies(sample))
     accepts_json = lru_cache(maxsize=64)(partial(view_rules.accepts_plain_json, sample))
@@ -120,7 +149,7 @@ def _with_short_cut(view: View, sample: Any) -> View:
             request.method in ("GET", "HEAD")
             and "HTTP_AUTHORIZATION" not in meta
             and not meta.get("QUERY_STRING")
-            and "format" not in kwargs
+            and suffix_kwarg not in kwargs
             and accepts_json(meta.get("HTTP_ACCEPT", "*/*"))
             and view_rules.policies(sample) == policies
         ):
@@ -129,7 +158,7 @@ def _with_short_cut(view: View, sample: Any) -> View:
             except Unavailable:
                 return unavailable_response()
             if entry.body:
-                response = _json_response(request, entry)
+                response = _tag(meta, entry, _Rendered(entry.body, "application/json"))
                 response.headers["Cache-Status"] = entry.cache_status
                 for header, value in headers:
                     response.headers[header] = value
