@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import router
 from django.db.models import Model
 
@@ -25,8 +26,9 @@ def declared() -> list["ModelCache"]:
 class ModelCache:
     """Caches a ModelSerializer's JSON for each row. Declare it in your app's `caches.py`.
 
-    `related` names the relations that the payload embeds, as for prefetch_related. Change
-    `version` when the payload changes through code outside the serializer and its models.
+    The relations that the serializer's fields follow are loaded and watched. `related` names,
+    as for prefetch_related, those that only its methods and the model's follow. Change `version`
+    when the payload changes through anything but the project's code, such as a setting.
     """
 
     def __init__(
@@ -39,6 +41,11 @@ class ModelCache:
         self.ids = Ids(self.model)
         related = [related] if isinstance(related, str) else related
         self.payload = Payload(serializer_class, related, version, self.database)
+        for model in (each.model for each in self.payload.dependencies):
+            if not model._meta.auto_created and router.db_for_write(model) != self.database:
+                raise ImproperlyConfigured(
+                    f"{self.label} embeds {model._meta.label}, which is in another database."
+                )
         dependencies = {each.name: each for each in self.payload.dependencies}
         watched[self.database] = watched.get(self.database, {}) | dependencies
         watched_tables.cache_clear()
@@ -69,7 +76,7 @@ class ModelCache:
 
     def render(self, instance: Model) -> Entry:
         """The body and ETag that this instance would be cached with."""
-        return Entry.build(self.ids.name(instance.pk), self.payload.render([instance])[instance.pk])
+        return Entry.build(self.ids.name(instance.pk), self.payload.render(instance))
 
     def parse_id(self, value: object) -> Any:
         """The primary key that `value` spells, or a ValueError that names it."""

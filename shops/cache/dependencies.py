@@ -62,14 +62,16 @@ class Dependency:
                 yield from self.through(link, forwards=True).with_inherited_tables()
 
 
+def relations_of(model: type[Model]) -> dict[str, Any]:
+    """By the attribute that follows each, such as "review_set"."""
+    fields = (field for field in model._meta.get_fields() if field.is_relation)
+    return {getattr(field, "accessor_name", field.name) or "": field for field in fields}
+
+
 def relations(model: type[Model], path: str) -> Iterator[tuple[str, Any]]:
     """Each step of a path such as "review_set__author": the attribute's name, and its field."""
     for step in path.split("__"):
-        choices: dict[str, Any] = {
-            getattr(field, "accessor_name", field.name) or "": field
-            for field in model._meta.get_fields()
-            if field.is_relation
-        }
+        choices = relations_of(model)
         if step not in choices:
             raise ImproperlyConfigured(
                 f"{model._meta.label} has no relation {step!r} (in related={path!r}). "
@@ -90,7 +92,7 @@ def dependencies_of(model: type[Model], related: Collection[str]) -> list[Depend
             keys = [hop.join_field if hop.direct else hop.join_field.field for hop in hops]
             if not keys or not all(isinstance(key, ForeignKey) for key in keys):
                 raise ImproperlyConfigured(
-                    f"{step!r} (in related={path!r}) cannot be watched: it is not a foreign key, "
+                    f"{field.model._meta.label}.{step} cannot be watched: it is not a foreign key, "
                     "the reverse of one, or a many-to-many."
                 )
             for hop, key in zip(hops, keys, strict=True):
@@ -102,7 +104,7 @@ def dependencies_of(model: type[Model], related: Collection[str]) -> list[Depend
                         key.related_model, key.related_model._meta.pk, current, key.target_field
                     )
                 found += current.with_inherited_tables()
-    return found
+    return list({each.name: each for each in found}.values())
 
 
 # By database alias, then by name. Declarations add to it.

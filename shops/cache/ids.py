@@ -24,6 +24,11 @@ class Ids:
                 f"{self._label} cannot be cached: its primary key is a {type(field).__name__}, "
                 "not an integer, a UUID or a string."
             )
+        if getattr(field, "db_collation", None):
+            raise ImproperlyConfigured(
+                f"{self._label} cannot be cached: its primary key has a collation, under which "
+                "one row may have many ids."
+            )
         self._field = field
         self._is_integer = isinstance(field, models.IntegerField)
 
@@ -36,7 +41,8 @@ class Ids:
         elif value is not None and len(text) <= MAX_LENGTH and "\0" not in text:
             try:
                 text.encode()
-                return self._field.to_python(text)
+                is_uuid = isinstance(self._field, models.UUIDField)
+                return self._field.to_python(text.strip() if is_uuid else text)
             except (ValidationError, UnicodeError):
                 pass
         raise ValueError(f"{text[:60]!r} is not an id of {self._label}.")

@@ -2,36 +2,37 @@
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from copy import copy
 from typing import Any, NoReturn
 
-from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
-from django.db.models import Model, Prefetch, QuerySet
+from django.db.models import Model, Prefetch, QuerySet, prefetch_related_objects
 from django.utils import timezone, translation
 from rest_framework.renderers import JSONRenderer
 
 from .dependencies import dependencies_of, relations
-from .shape import all_fields, shape_of
+from .fields import all_fields, embedded_paths, reads_the_request, runs_own_code
+from .shape import shape_of
 
-_TABLE = re.compile(r'\b(?:FROM|JOIN)\s+"?(\w+)', re.I)
+# Not a column or a function, as in EXTRACT(YEAR FROM "book"."published").
+_TABLE = re.compile(r'\b(?:FROM|JOIN)\s+("[^"]+"|\w++)(?![.(])', re.I)
+_SHARED = "but one cached payload is shared by every request"
 
 
-class _NoContext(dict[str, Any]):
+class _NoContext:
     def __init__(self, serializer_name: str) -> None:
         self._serializer_name = serializer_name
 
-    def __getitem__(self, key: object, *_: object) -> NoReturn:
-        raise ImproperlyConfigured(
-            f"{self._serializer_name} reads context[{key!r}], but one cached payload is shared "
-            "by every request."
-        )
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ImproperlyConfigured(f"{self._serializer_name} uses its context, {_SHARED}.")
 
-    get = __contains__ = __getitem__
+    __getitem__ = __setitem__ = __contains__ = __len__ = _refuse
+    copy = get = items = keys = pop = setdefault = update = _refuse
 
 
 class Payload:
@@ -39,95 +40,110 @@ class Payload:
         self, serializer_class: Any, related: Collection[str], version: object, database: str
     ) -> None:
         self.model: type[Model] = serializer_class.Meta.model
-        self.dependencies = dependencies_of(self.model, related)
         self._serializer_class, self._name = serializer_class, serializer_class.__name__
-        self._related, self._version, self._database = sorted(related), version, database
+        self._version, self._database = version, database
         self._local = threading.local()
+        serializer = self._new_serializer()
+        self._fields = list(all_fields(serializer))
+        self._reusable = not any(map(runs_own_code, self._fields))
+        self._related = sorted({*related, *embedded_paths(serializer, self.model)})
+        self.dependencies = dependencies_of(self.model, self._related)
+        self._watched_tables = Counter(each.table for each in self.dependencies)
+        self._plan_queries()
 
     def shape(self) -> str:
-        models: list[type] = [dependency.model for dependency in self.dependencies]
-        manager = type(self.model._default_manager)
-        more = self._related, self._version, manager
-        return shape_of(self._serializer, models, self._database, *more)
+        models = [dependency.model for dependency in self.dependencies]
+        return shape_of(self._fields, models, self._database, self._related, self._version)
 
     def check(self) -> None:
         """Refuse at start-up a payload that can be seen to depend on the request."""
-        for field in all_fields(self._serializer):
-            getter = getattr(field.parent, getattr(field, "method_name", ""), None)
-            for method in filter(None, [field.to_representation, getter]):
-                if "context" in getattr(getattr(method, "__code__", None), "co_names", ()) and (
-                    getattr(field, "use_url", True)  # A file field that shows only its name.
-                ):
-                    raise ImproperlyConfigured(
-                        f"{self._name}.{field.field_name or 'to_representation'} reads the "
-                        "serializer's context, but one cached payload is shared by every request."
-                    )
+        for field in filter(reads_the_request, self._fields):
+            raise ImproperlyConfigured(
+                f"{self._name}.{field.field_name or 'to_representation'} reads the request, "
+                f"{_SHARED}. For a link or a file, give an id, a name or a relative URL."
+            )
 
     def load(self, pks: list[Any]) -> dict[Any, bytes]:
         """The bodies of those rows that exist, from the database that takes the writes."""
+        query = self._rows(self.model._default_manager).order_by().filter(pk__in=pks)
+        if self._joins:
+            query = query.select_related(*self._joins.values())
         with connections[self._database].execute_wrapper(self._only_watched_tables):
-            rows = list(self._queryset.filter(pk__in=pks))
+            rows = list(query)
+            self._prefetch(rows, skip=self._joins)
         with ExitStack() as stack:
             for connection in connections.all():
                 stack.enter_context(connection.execute_wrapper(self._no_queries))
-            return self.render(rows)
+            return self._render(rows)
 
-    def render(self, rows: Iterable[Model]) -> dict[Any, bytes]:
-        represent, to_json = self._serializer.to_representation, JSONRenderer().render
+    def render(self, instance: Model) -> bytes:
+        row = copy(instance)  # The caller's must not keep related rows that may change later.
+        self._prefetch([row])
+        return self._render([row])[row.pk]
+
+    def _render(self, rows: Iterable[Model]) -> dict[Any, bytes]:
+        to_json = JSONRenderer().render
         with timezone.override(None), translation.override(settings.LANGUAGE_CODE):
-            return {row.pk: to_json(represent(row)) for row in rows}
+            return {row.pk: to_json(self._represent(row)) for row in rows}
 
-    @property
-    def _serializer(self) -> Any:
+    def _represent(self, row: Model) -> Any:
+        if not self._reusable:
+            return self._new_serializer(row).data
         # Building a serializer's fields costs more than the query, so each thread keeps one.
         if not hasattr(self._local, "serializer"):
-            self._local.serializer = self._serializer_class(context=_NoContext(self._name))
-        return self._local.serializer
+            self._local.serializer = self._new_serializer()
+        return self._local.serializer.to_representation(row)
 
-    @property
-    def _queryset(self) -> QuerySet[Any]:
-        joins, prefetches = self._lookups
-        rows = self.model._default_manager.using(self._database).order_by()
-        rows = rows.select_related(*joins) if joins else rows
-        # Left to itself, a prefetch asks the router, which may answer with a lagging replica.
-        return rows.prefetch_related(
-            *(Prefetch(path, manager.using(self._database)) for path, manager in prefetches.items())
-        )
+    def _new_serializer(self, row: Model | None = None) -> Any:
+        return self._serializer_class(row, context=_NoContext(self._name))
 
-    @cached_property
-    def _lookups(self) -> tuple[list[str], dict[str, Any]]:
-        joins, prefetches = [], {}
+    def _plan_queries(self) -> None:
+        """Find each step's manager, and which steps can be joined to the first query."""
+        self._managers: dict[str, Any] = {}
+        self._joins: dict[str, str] = {}
         for path in self._related:
             steps, names, joinable = [], [], True
             for step, field in relations(self.model, path):
                 steps.append(step)
                 names.append(field.name)
-                many = field.one_to_many or field.many_to_many
+                many, model = field.one_to_many or field.many_to_many, field.related_model
+                lookup = "__".join(steps)
+                self._managers[lookup] = model._default_manager if many else model._base_manager
                 if joinable := joinable and not many:
-                    joins.append("__".join(names))
-                else:
-                    model = field.related_model
-                    manager = model._default_manager if many else model._base_manager
-                    prefetches["__".join(steps)] = manager
-        return joins, prefetches
+                    self._joins[lookup] = "__".join(names)
 
-    @cached_property
-    def _unwatched_tables(self) -> set[str]:
-        known = {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
-        return known - {dependency.table for dependency in self.dependencies}
+    def _rows(self, manager: Any) -> QuerySet[Any]:
+        # Left to itself, a query asks the router, which may answer with a lagging replica.
+        rows = manager.using(self._database)
+        if rows.query.select_related or rows._prefetch_related_lookups:  # Perhaps not watched.
+            rows = rows.select_related(None).prefetch_related(None)
+        return rows.defer(None)
+
+    def _prefetch(self, rows: list[Model], skip: Collection[str] = ()) -> None:
+        for lookup, manager in self._managers.items():
+            if lookup not in skip:
+                related = self._rows(manager)
+                # Ties are broken, so that the same rows always have the same ETag.
+                order = related.query.order_by or related.model._meta.ordering
+                prefetch_related_objects(rows, Prefetch(lookup, related.order_by(*order, "pk")))
 
     def _only_watched_tables(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
-        if unwatched := self._unwatched_tables.intersection(_TABLE.findall(sql)):
+        # Counted: a manager may reach a watched table a second time, by a way that is not.
+        if unwatched := _tables(sql) - self._watched_tables:
             self._refuse(unwatched)
         return execute(sql, *rest)
 
     def _no_queries(self, _execute: object, sql: str, *_: object) -> NoReturn:
         # Even on a watched table: we could not tell which of its rows the payload depends on.
-        self._refuse(set(_TABLE.findall(sql)))
+        self._refuse(_tables(sql))
 
-    def _refuse(self, tables: set[str]) -> NoReturn:
+    def _refuse(self, tables: Iterable[str]) -> NoReturn:
         raise ImproperlyConfigured(
             f"{self._name} reads {', '.join(sorted(tables)) or 'the database'} in a way that is "
             "not watched, so its cached payload would go stale. Name the relation in "
             "ModelCache(related=[...]), and use its rows as they are loaded: .all(), not .filter()."
         )
+
+
+def _tables(sql: str) -> Counter[str]:
+    return Counter(name.strip('"') for name in _TABLE.findall(sql))

@@ -1,66 +1,109 @@
 """A fingerprint of all that decides a payload's form, so that each deploy sees its own."""
 
 from collections.abc import Iterator
-from types import CodeType
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from re import Pattern
+from types import CodeType, FunctionType
 from typing import Any
 
+import rest_framework
 from django.conf import settings
 from django.db import connections
+from django.utils import translation
+from django.utils.functional import Promise
 from rest_framework.fields import Field
 
 from .client import digest
+from .fields import LIBRARIES, own_classes, package_of
 
-_LIBRARIES = ("builtins", "django.", "rest_framework.", "typing")
+_PLAIN = str | bytes | int | float | Decimal | date | time | timedelta | Enum | Pattern | None
+_WRAPPED = ("__wrapped__", "fget", "real_func", "func")  # By a decorator or a property.
 
 
-def shape_of(serializer: Field, models: list[type], database: str, *more: object) -> str:  # type: ignore[type-arg]
+def shape_of(fields: list[Any], models: list[Any], database: str, *more: object) -> str:
     address = [connections[database].settings_dict[key] for key in ("HOST", "PORT", "USER")]
     formats = {
         key: value
         for key, value in getattr(settings, "REST_FRAMEWORK", {}).items()
         if key.endswith(("_FORMAT", "_JSON", "_TO_STRING", "_USE_URL"))
     }
-    fields = [(each.field_name, type(each), each._kwargs) for each in all_fields(serializer)]
     site = settings.TIME_ZONE, settings.USE_TZ, settings.LANGUAGE_CODE, settings.MEDIA_URL
-    return digest(_describe([fields, models, formats, site, address, more]))
+    tables = [
+        (model, type(model._default_manager), repr(model._meta.ordering), _columns(model))
+        for model in models
+    ]
+    shown = [(field.field_name, field) for field in fields]
+    code: list[Any] = []
+    with translation.override(settings.LANGUAGE_CODE):
+        parts = [shown, tables, formats, site, address, rest_framework.VERSION, more]
+        described = _describe(parts, code)
+        # `code` grows as it is read, until it holds all that its members refer to.
+        bodies = sorted(repr(_describe(_contents(each), code)) for each in code)
+    return digest(described, bodies)
 
 
-def all_fields(field: Any) -> Iterator[Any]:
-    """This field, and every one within it that shows in the payload."""
-    yield field
-    children = [getattr(field, "child", None), getattr(field, "child_relation", None)]
-    for child in [*children, *getattr(field, "fields", {}).values()]:
-        if child is not None and not child.write_only:
-            yield from all_fields(child)
+def _columns(model: Any) -> list[object]:
+    return [field.deconstruct() for field in model._meta.fields]
 
 
-def _describe(value: Any, *, inside_class: bool = False) -> object:
-    """The same in every process that runs the same code: no addresses, no set order."""
+def _describe(value: Any, code: list[Any]) -> object:
+    """The same in every process that runs the same code: no addresses, no set order.
 
-    def each(values: Any) -> list[object]:
-        return [_describe(item, inside_class=inside_class) for item in values]
-
-    if isinstance(value, str | bytes | int | float | None):
+    A class or a function is only named, and added to `code`.
+    """
+    if isinstance(value, _PLAIN):
         return value
+    if isinstance(value, Promise):
+        return str(value)
     if isinstance(value, list | tuple):
-        return each(value)
+        return [_describe(item, code) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(repr, each(value)))
+        return sorted(repr(_describe(item, code)) for item in value)
     if isinstance(value, dict):
-        return each(value.items())
+        return _describe(list(value.items()), code)
     if isinstance(value, CodeType):
-        return value.co_code, value.co_names, each(value.co_consts)
-    if isinstance(value, type) and not inside_class:
-        own = [cls for cls in value.__mro__ if not cls.__module__.startswith(_LIBRARIES)]
-        members = [
-            (name, _describe(member, inside_class=True))
-            for cls in own
+        return value.co_code, value.co_names, _describe(value.co_consts, code)
+    if isinstance(value, Field):
+        return _describe([type(value), vars(value)["_args"], vars(value)["_kwargs"]], code)
+    if isinstance(value, type | FunctionType):
+        if value not in code:
+            code.append(value)
+        return value.__qualname__
+    return type(value).__name__, _describe(_wrapped(value), code)
+
+
+def _wrapped(value: Any) -> list[object]:
+    if isinstance(value, property | staticmethod | classmethod):
+        return [getattr(value, name, None) for name in _WRAPPED]
+    # Not getattr, which would wake a lazy object.
+    return [getattr(value, "__dict__", {}).get(name) for name in _WRAPPED]
+
+
+def _contents(value: type | FunctionType) -> list[object]:
+    if isinstance(value, type):
+        return [
+            (cls.__qualname__, name, member)
+            for cls in own_classes(value)
             for name, member in sorted(vars(cls).items())
-            if name == "__str__" or not name.startswith("__")
+            if isinstance(member, FunctionType) or not name.startswith("__")
         ]
-        return value.__qualname__, members
-    if type(value).__name__ in {"function", "property", "cached_property", "staticmethod"}:
-        for attribute in ("__wrapped__", "__code__", "fget", "real_func", "func"):
-            if hasattr(value, attribute):
-                return _describe(getattr(value, attribute), inside_class=True)
-    return type(value).__name__
+    if package_of(value) in LIBRARIES:
+        return []
+    body = [value.__qualname__, value.__code__, value.__defaults__, value.__kwdefaults__]
+    return [*body, _wrapped(value), *_globals_used(value, value.__code__)]
+
+
+def _globals_used(function: FunctionType, code: CodeType) -> Iterator[object]:
+    """The constants and serializers that it names, and its own package's functions and classes."""
+    for name in code.co_names:
+        value = function.__globals__.get(name)
+        if isinstance(value, type | FunctionType):
+            if package_of(value) == package_of(function) or Field in getattr(value, "__mro__", ()):
+                yield value
+        elif name.isupper():
+            yield value
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _globals_used(function, inner)
