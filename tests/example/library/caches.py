@@ -1,0 +1,4 @@
+from library.serializers import BookSerializer
+from shops.cache import ModelCache
+
+book_cache = ModelCache(BookSerializer, related=["reviews"])

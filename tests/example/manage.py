@@ -1,0 +1,9 @@
+"""A project with no shop tables and stock settings. tests/own_models runs it."""
+
+import os
+
+from django.core.management import execute_from_command_line
+
+if __name__ == "__main__":
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    execute_from_command_line()

@@ -1,0 +1,41 @@
+"""A project's own tests (tests/example/library/tests.py), run in the ways that teams run them."""
+
+from tests.servers import HOST, free_port
+
+PYTEST = ("-m", "pytest", "-q", "--ds=config.settings", "library/tests.py")
+
+
+def assert_quiet(output):
+    assert output.rstrip().splitlines()[-1].startswith("Destroying test database"), output
+    assert not any(word in output for word in ("Traceback", "bypassed", "Warning", "down")), output
+
+
+def test_they_pass_and_neither_read_nor_touch_the_real_entries(project):
+    project.migrate_and_add_a_book()
+    read = "from library.caches import book_cache as c; e = c.get(1); print(e.source, e.built_at)"
+    source, built_at = project.shell(read).split()
+    assert source == "rebuilt"
+    assert_quiet(project.manage("test", "library", "--shuffle=1"))
+    assert project.shell(read).split() == ["redis", built_at]
+
+
+def test_they_pass_in_parallel(project):
+    assert_quiet(project.manage("test", "library", "--parallel=2"))
+
+
+def test_they_pass_under_pytest(project):
+    assert "warning" not in project.run(*PYTEST)
+
+
+def test_they_pass_under_pytest_without_migrations(project):
+    project.run(*PYTEST, "--no-migrations", UNCACHED=1)
+
+
+def test_they_pass_with_a_local_memory_cache(project):
+    project.configure("del CACHES")
+    assert "shopcache.W001" in project.manage("test", "library", UNCACHED=1)
+
+
+def test_they_pass_with_no_redis_running(project):
+    nowhere = f"redis://{HOST}:{free_port()}/0"
+    assert "Traceback" not in project.manage("test", "library", UNCACHED=1, REDIS_URL=nowhere)
