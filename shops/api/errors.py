@@ -1,5 +1,7 @@
 """How each failure is answered. Settings name `exception_handler`."""
 
+import logging
+from time import monotonic
 from typing import Any
 
 from django import db
@@ -11,6 +13,11 @@ from rest_framework import exceptions, views
 from shops.cache import Unavailable
 from shops.cache.views import unavailable_response
 from shops.orders import KeyReused, Refused
+
+QUIET_S = 300
+
+logger = logging.getLogger(__name__)
+_quiet_until: dict[type, float] = {}
 
 
 class Problem(exceptions.APIException):
@@ -34,9 +41,17 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse
         case SuspiciousOperation():  # such as too many form fields; Django would answer in HTML
             error = exceptions.ParseError(str(error))
         case db.Error() | Unavailable():
+            _log_now_and_then(error)
             views.set_rollback()
             return unavailable_response()
     return views.exception_handler(error, context)
+
+
+def _log_now_and_then(error: Exception) -> None:
+    """Leave the cause of a 503 in the log, but not once for every request of an outage."""
+    if isinstance(error, db.Error) and monotonic() >= _quiet_until.get(type(error), 0):
+        _quiet_until[type(error)] = monotonic() + QUIET_S
+        logger.error("Answering 503 because of a database error: %r", error)
 
 
 @csrf_exempt

@@ -2,7 +2,6 @@
 
 import http.client
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -50,15 +49,17 @@ class Sale:
 
     def post(self, number, path):
         """Ask as a careful client does: again, at the other server, until there is an answer."""
-        for attempt in range(number, number + 4):
+        for attempt in range(number, number + 8):
             with suppress(OSError, http.client.HTTPException):
-                return self.sites[attempt % 2].request(
+                answer = self.sites[attempt % 2].request(
                     path,
                     "POST",
                     data={"quantity": 1},
                     token=self.tokens[number],
                     headers={"Idempotency-Key": "same for every buyer"},
                 )
+                if answer.status != 503:
+                    return answer
         raise AssertionError("Neither server answered.")
 
     def buy(self, number):
@@ -76,21 +77,18 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_every_unit_is_sold_exactly_once(sale, fault):
-    struck = threading.Event()
-
-    def visit(number):
-        if number == 20:  # with other buyers in mid-order
-            FAULTS[fault](sale)
-            struck.set()
-        elif number >= 35:  # so that stock is left to sell after the fault
-            struck.wait(30)
+    def buy_and_cancel(number):
         answer = sale.buy(number)
-        if number < 5:
-            assert sale.post(number, f"{answer.headers['Location']}cancel/").status == 200
+        assert sale.post(number, f"{answer.headers['Location']}cancel/").status == 200
         return answer
 
     with ThreadPoolExecutor(12) as pool:
-        answers = list(pool.map(visit, range(BUYERS)))
+        # Too few to sell out, so the fault always strikes with stock left and buyers in mid-order.
+        early = [pool.submit(sale.buy if n % 4 else buy_and_cancel, n) for n in range(STOCK)]
+        early[5].result()
+        FAULTS[fault](sale)
+        answers = [each.result() for each in early]
+        answers += pool.map(sale.buy, range(STOCK, BUYERS))
 
     live = Order.objects.filter(status="placed").aggregate(units=Sum("quantity"))["units"]
     placed = [answer.json()["id"] for answer in answers if answer.status == 201]

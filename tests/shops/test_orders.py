@@ -3,6 +3,7 @@
 from contextlib import contextmanager, nullcontext
 
 import pytest
+from django.db import IntegrityError
 from django.utils import timezone
 
 from shops import orders
@@ -129,8 +130,9 @@ def test_without_the_mutex_a_repeat_and_a_cancellation_do_not_deadlock(user):
     order, _ = place_order(offer, user, 1, "key")
     with committed_once_awaited(waiters=2):
         Offer.objects.select_for_update().get()
-        repeat = in_thread(place_order, offer, user, 1, "key")
+        repeat = in_thread(orders._sell, offer, user, 1, "key")  # Its first look came too early.
         wait_until(lock_waiters)
         cancellation = in_thread(cancel_order, order)
-    assert (repeat.result(), cancellation.result()) == ((order, False), True)
+    assert isinstance(repeat.exception(), IntegrityError)
+    assert cancellation.result()
     assert stock_and_orders() == (5, 0)

@@ -1,6 +1,8 @@
 import pytest
 from django.db import OperationalError, connection
 
+from shops.api import errors
+
 pytestmark = pytest.mark.django_db
 
 ROUTES_WITH_AN_ID = [
@@ -18,6 +20,10 @@ ROUTES_WITH_AN_ID = [
 OTHER_ROUTES = ["GET /api/shops/", "POST /api/shops/", "GET /api/categories/", "GET /api/orders/"]
 
 
+def fail(*_):
+    raise OperationalError("the server closed the connection")
+
+
 def call(client, route, pk=1):
     return client.generic(*route.format(pk).split(), '{"quantity": 1}', "application/json")
 
@@ -32,13 +38,18 @@ def test_a_bad_id_is_a_json_404(editor, route):
 
 @pytest.mark.parametrize("route", ROUTES_WITH_AN_ID + OTHER_ROUTES)
 def test_a_database_error_is_a_json_503(editor, route):
-    def fail(*_):
-        raise OperationalError("the server closed the connection")
-
     with connection.execute_wrapper(fail):
         response = call(editor, route)
     assert (response.status_code, response.json()["code"]) == (503, "unavailable")
     assert response["Retry-After"]
+
+
+def test_the_cause_of_many_503s_is_logged_once(client, caplog, monkeypatch):
+    monkeypatch.setattr(errors, "_quiet_until", {})
+    with connection.execute_wrapper(fail):
+        for _ in range(3):
+            client.get("/api/shops/")
+    assert caplog.text.count("the server closed the connection") == 1
 
 
 def test_a_route_without_its_final_slash_is_redirected(client):
