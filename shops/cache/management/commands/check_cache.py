@@ -5,14 +5,12 @@ from random import random
 from typing import Any
 
 from django.core.management.base import CommandError
-from django.db import connections
 
 from ...declaration import ModelCache, declared
 from ...entry import Entry
 from ...operating import audit, bulk, statistics
 from ...operating.command import CacheCommand, choose, positive
 from ...reports import MOST_READ_KEPT
-from ...triggers import unguarded_tables
 
 
 class Command(CacheCommand):
@@ -28,9 +26,6 @@ class Command(CacheCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         caches = declared() if options["model"] is None else choose(options["model"])
-        for database in {cache.database for cache in caches}:
-            if tables := ", ".join(unguarded_tables(connections[database])):
-                self.stderr.write(f"Triggers are missing on {tables}. Run `manage.py migrate`.")
         if wrong := sum(self._check(cache, options["sample"], options["fix"]) for cache in caches):
             outcome = "Fixed by invalidating." if options["fix"] else "Add --fix to invalidate."
             entries = "1 entry" if wrong == 1 else f"{wrong:,} entries"

@@ -1,0 +1,36 @@
+import pytest
+
+from shops.cache import keeper
+from tests.cache.conftest import (  # noqa: F401
+    live_cache,
+    new_process,
+    outsider,
+    pause,
+    redis,
+    runtime,
+    spawn,
+)
+from tests.factories import ShopFactory
+from tests.servers import Proxy
+
+
+@pytest.fixture(autouse=True)
+def site_settings(live_cache, settings):  # noqa: F811
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {
+        "DEFAULT_MODEL": "shops.Shop",
+        "METRICS_TOKEN": "sesame",
+    }
+
+
+@pytest.fixture
+def link(site_settings, redis_server, settings, monkeypatch):
+    """This process's link to Redis, whose return it notices at its next look."""
+    monkeypatch.setattr(keeper, "DUE_S", 0)
+    with Proxy(redis_server) as proxy:
+        settings.CACHES = {"default": settings.CACHES["default"] | {"LOCATION": proxy.url}}
+        yield proxy
+
+
+@pytest.fixture
+def shops(site_settings):
+    return ShopFactory.create_batch(3)
