@@ -1,4 +1,7 @@
-"""The soak's checker, on Redis deployments that change under it and on slow links."""
+"""The soak's checker, on Redis deployments that change under it and on slow links.
+
+Run it with `-s` to see what each event cost.
+"""
 
 import pytest
 
@@ -22,10 +25,16 @@ def run_until_caching(soak, writes=20):
     soak.run_until(every_process_caches)
 
 
-def assert_promises_held(soak):
+def judge(soak):
     report = soak.report()
-    assert not report.violations, report
+    print("", report, *(worker.output for worker in soak.workers), sep="\n")
     assert not report.failures, report
+    return report
+
+
+def assert_promises_held(soak):
+    report = judge(soak)
+    assert not report.violations, report
 
 
 def test_promises_hold_when_sentinel_replaces_a_killed_primary():
@@ -54,9 +63,8 @@ def test_no_write_is_missed_while_a_planned_failover_leaves_two_primaries():
         redis.hand_over()
         soak.workers[0].restart()  # It finds the new primary. The other has to be moved there.
         run_until_caching(soak, writes=100)
-        report = soak.report()
+        report = judge(soak)
     assert report.worst_staleness_s < P4_S, report
-    assert not report.failures, report
 
 
 def test_promises_hold_in_a_planned_failover_if_a_lone_primary_refuses_writes():

@@ -1,5 +1,6 @@
 """Requests with a token, which needs a query and so a connection from the pool."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
 
@@ -53,17 +54,20 @@ def fill_pool(site, postgres):
 def test_no_request_fails_on_an_old_connection_after_a_restart(site, postgres):
     fill_pool(site, postgres)
     postgres.restart()
+    assert read_with_token(site).status == 200
     assert statuses_of_a_crowd(site) == {200}
 
 
 def test_an_outage_is_a_quiet_503_and_ends_with_the_next_request(site, postgres):
     fetch = log_in(site)
+    fill_pool(site, postgres)
     postgres.kill()
     response = read_with_token(site)
     assert (response.status, response.headers["Retry-After"]) == (503, "1")
     assert statuses_of_a_crowd(site) == {503}
     with pytest.raises(HTTPError, match="503"):
         fetch("/admin/")
+    time.sleep(3.5)  # By default, the pool would now not try again for another three seconds.
     postgres.start()
     assert read_with_token(site).status == 200
     assert "Traceback" not in site.output
