@@ -37,10 +37,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	DATABASE_URL= REDIS_URL= SHOPSITE_DATA_DIR=.mypy_cache/data $(BIN)/mypy
 
+# pytest exits with 5 when ARGS selects nothing that depends on the database.
 test: redis lint
 	$(BIN)/pytest $(ARGS)
 	@if test -n "$$CI" || $(FIND_POSTGRES); then set -x; \
-	    $(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS); \
+	    $(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS) || test $$? = 5; \
 	else echo "SKIPPED the run on PostgreSQL: initdb is not installed"; fi
 
 # Apart from `test` because it downloads packages. It installs what is committed.
