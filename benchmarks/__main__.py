@@ -23,6 +23,20 @@ SECTIONS = {
     "hits": ON_SQLITE,
     "stampede": ON_SQLITE,
     "miss": EVERYWHERE,
+    "reads": EVERYWHERE,
+    "counting": ON_SQLITE,
+    "link": ON_SQLITE,
+    "batch": EVERYWHERE,
+    "replay": EVERYWHERE,
+    "scan": EVERYWHERE,
+    "warm": EVERYWHERE,
+    "memory": ON_LARGE,
+    "commands": EVERYWHERE,
+    "writes": EVERYWHERE,
+    "pages": EVERYWHERE,
+    "bulk": ON_LARGE,
+    "sale": ON_POSTGRESQL,
+    "faults": ON_POSTGRESQL,  # Last, because it leaves the peers' caches stale and damaged.
 }
 
 
@@ -92,12 +106,14 @@ def measure(labs, options, rows):
     return failures
 
 
-def show(rows):
+def show(rows, options):
     print(
         f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, "
         f"Python {platform.python_version()}, Django {version('django')}. "
         f"`make bench ARGS='{' '.join(sys.argv[1:])}'`"
     )
+    if options.quick:
+        print("\nThis quick run is too short for its figures or results to mean anything.")
     for name, found in rows.items():
         if found:
             print(f"\n### {name}\n\n{inspect.getdoc(section(name))}\n\n{report.table(found)}")
@@ -110,7 +126,7 @@ def main():
         find_program("redis-server")
         if any(database == POSTGRESQL for database, _ in labs):
             find_program("initdb")
-        if any({"hits", "batch", "counting"} & names.keys() for names in labs.values()):
+        if any({"hits", "counting"} & names.keys() for names in labs.values()):
             wrk.program()
     except MissingProgram as error:
         sys.exit(str(error))
@@ -119,7 +135,7 @@ def main():
     try:
         failures = measure(labs, options, rows)
     finally:
-        show(rows)
+        show(rows, options)
     if failures:
         sys.exit(f"Failed: {'; '.join(failures)}")
 

@@ -1,18 +1,18 @@
 """One seeded database, and for each contender a copy of it, a Redis and a server."""
 
 import sqlite3
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import count
 
-import psutil
-
 from benchmarks import client
-from benchmarks.names import NO_CACHE, OURS
+from benchmarks.names import NO_CACHE, OURS, WrongAnswer
+from benchmarks.peak import Peak, resident_mb
 from benchmarks.process import Process
-from tests.servers import PostgresServer, RedisServer, Site
+from tests.servers import MANAGE, PostgresServer, RedisServer, Site
 
 SQLITE, POSTGRESQL = "SQLite", "PostgreSQL"
 WORKERS = 2
@@ -54,6 +54,10 @@ class Contender(ExitStack):
     def job(self):
         return self.new_process()
 
+    def says(self, source):
+        """What an answer from this source holds. A peer does not say."""
+        return f"detail={source}".encode() if self.name == OURS else b""
+
     def empty_cache(self):
         with self.redis.client() as redis:
             redis.flushall()
@@ -62,6 +66,29 @@ class Contender(ExitStack):
     def redis_info(self, field):
         with self.redis.client() as redis:
             return redis.info()[field]
+
+    def restart_site(self):
+        if "site" in vars(self):
+            vars(self).pop("site").close()
+        return self.site
+
+    def server_cpu_s(self):
+        return sum(sum(process.cpu_times()[:2]) for process in self.site.processes())
+
+    def worker_mb(self):
+        """The largest of the server's processes."""
+        return max(resident_mb(process.pid) for process in self.site.processes())
+
+    def command(self, *args):
+        """Run a management command. Return its seconds and its peak MB."""
+        begun, env = time.monotonic(), self.new_site().env
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        process = subprocess.Popen([*MANAGE, *args], env=env, **output)
+        with process, Peak(lambda: resident_mb(process.pid)) as peak:
+            said, _ = process.communicate()
+        if process.returncode:
+            raise WrongAnswer(f"{args} failed:\n{said}")
+        return time.monotonic() - begun, peak.most
 
     def queries(self):
         """Loads and drain queries since the last call, over all of its processes."""
@@ -126,12 +153,12 @@ class Lab(ExitStack):
                 results[name].append(measure(self[name]))
         return results
 
+    def one_at_a_time(self, names, requests):
+        """Each turn's median ms for `requests(contender)`, sent over one connection."""
+        return self.in_turns(names, lambda each: client.median_ms(each.site, requests(each)))
+
     def side_by_side(self, names, measure):
         """For what is mostly waiting, and so needs no turns."""
         with ThreadPoolExecutor(len(names)) as threads:
             results = threads.map(measure, [self[name] for name in names])
             return dict(zip(names, results, strict=True))
-
-
-def megabytes(pid):
-    return psutil.Process(pid).memory_info().rss / 1e6

@@ -46,6 +46,13 @@ def compare(figure, samples, target=None, *, best=min, against=None, speedup=Fal
     return absolute(figure, samples) | ratio_cell | judge(ratio, target, "x")
 
 
+def beside_best(figure, samples, target=None, *, best=min):
+    """As `compare`, but showing only the best peer."""
+    peer = best_peer(samples, best)
+    row = compare(figure, {name: samples[name] for name in (OURS, peer)}, target)
+    return {"Best peer" if name == peer else name: cell for name, cell in row.items()}
+
+
 def best_peer(samples, best, against=None):
     peers = against or [name for name in samples if name != OURS]
     return best(peers, key=lambda name: median(samples[name]))

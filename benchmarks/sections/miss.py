@@ -9,14 +9,12 @@ from benchmarks.report import compare
 
 
 def run(lab):
-    def miss(contender):
-        rebuilt = [b"detail=rebuilt"] * (contender.name == OURS)
-        requests = [client.shop(pk, *rebuilt) for pk in range(2, 2 + lab.scaled(100))]
-        site = contender.site
+    def misses(contender):
         contender.empty_cache()
-        return client.median_ms(site, requests)
+        source = contender.says("rebuilt")
+        return [client.shop(pk, source) for pk in range(2, 2 + lab.scaled(100))]
 
-    times = lab.in_turns([OURS, STOCK, *PEERS], miss)
+    times = lab.one_at_a_time([OURS, STOCK, *PEERS], misses)
     yield compare("A miss, beside the stock view", times, "≤ 1.5", against=[STOCK])
     pair = {name: times[name] for name in (OURS, NO_CACHE)}
     yield compare("A miss, beside the tuned uncached view", pair, "≤ 1.5")
