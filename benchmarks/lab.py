@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count
 
 from benchmarks import client
-from benchmarks.names import NO_CACHE, OURS, WrongAnswer
+from benchmarks.names import METRICS_TOKEN, NO_CACHE, OURS, WrongAnswer
 from benchmarks.peak import Peak, resident_mb
 from benchmarks.process import Process
 from tests.servers import MANAGE, PostgresServer, RedisServer, Site
@@ -35,6 +35,7 @@ class Contender(ExitStack):
             "BENCH_TALLY": self.tally,
             "DATABASE_URL": self.database_url,
             "REDIS_URL": self.redis.url,
+            "METRICS_TOKEN": METRICS_TOKEN,
             "SECRET_KEY": "for throwaway servers on loopback",
         }
         site = Site(f"--workers={WORKERS}", **usual | variables)

@@ -15,6 +15,7 @@ PEERS = [NO_CACHE, *CACHES]
 
 BUYERS = 5000
 ADMIN = BUYERS + 1  # A user's id is also their API token.
+METRICS_TOKEN = "throwaway"
 
 
 def opening(pk):

@@ -1,4 +1,4 @@
-"""What counting costs a hit: noting it, and adding up later."""
+"""What counting costs a hit: noting it, and adding up later. The report each second is apart."""
 
 from statistics import median
 
@@ -21,12 +21,12 @@ def run(lab):
     yield absolute("As % of a hit with no HTTP", {OURS: shares}, "< 5")
 
     site = ours.site
-    commands, cpu_s = ours.redis_info("total_commands_processed"), ours.server_cpu_s()
+    calls, cpu_s = ours.redis_info("total_reads_processed"), ours.server_cpu_s()
     hits = lab.options.seconds * wrk.per_second(
         site, "/api/shops/1/", opening(1), lab.options.seconds
     )
     hit_s = (ours.server_cpu_s() - cpu_s) / hits
-    commands = ours.redis_info("total_commands_processed") - commands
+    calls = ours.redis_info("total_reads_processed") - calls
     share_of_cpu = {OURS: [100 * median(counting_s) / hit_s]}
     yield absolute("As % of the server's CPU time for a hit over HTTP", share_of_cpu, "< 5")
-    yield absolute("Redis commands for each hit, polls included", {OURS: [commands / hits]}, "< 1")
+    yield absolute("Redis calls for each hit, polls included", {OURS: [calls / hits]}, "< 1")

@@ -195,9 +195,9 @@ class Scene:
     def two_serializers(self):
         pk = next(self.ids)
         with self.contender.new_process() as older:
-            older("reads.drop_field", "images")
-            right = b"images" not in older("reads.read", pk)
-        right &= b"images" in self.job("reads.read", pk)
+            older("reads.drop_field", "address")
+            right = b"address" not in older("reads.read", pk)
+        right &= b"address" in self.job("reads.read", pk)
         return "own shapes" if right else "the other's shape", right
 
 

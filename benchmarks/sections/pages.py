@@ -4,8 +4,8 @@ A list's baseline is the same view with no cache. An admin page's is Django's ow
 """
 
 from benchmarks import client
-from benchmarks.names import NO_CACHE, OURS
-from benchmarks.report import compare
+from benchmarks.names import METRICS_TOKEN, NO_CACHE, OURS
+from benchmarks.report import absolute, compare
 
 A_SHOP, RESULTS = b'"name":"Shop ', b'"results":[{'
 LISTS = {
@@ -20,6 +20,7 @@ LISTS = {
 }
 ADMIN_PAGES = [
     "/admin/",
+    "/admin/shopcache/overview/",
     "/admin/shops/shop/",
     "/admin/shops/shop/?q=777",
     "/admin/shops/shop/1/change/",
@@ -37,7 +38,7 @@ def run(lab):
         client.play(contender.site, [client.order(contender.job("seed.offer", 1), buyer=1)])
     for path, expected in LISTS.items():
         requests = [client.request(path, expected, user=1 if "orders" in path else None)] * 3
-        times = lab.one_at_a_time([OURS, NO_CACHE], lambda _, requests=requests: requests)
+        times = lab.one_at_a_time([OURS, NO_CACHE], lambda _, same=requests: same)
         yield row(path, times[OURS], times[NO_CACHE])
 
     cookie = {"Cookie": lab[OURS].job("seed.admin_cookie")}
@@ -49,6 +50,9 @@ def run(lab):
     users = admin_page("/admin/auth/user/")
     for path in ADMIN_PAGES:
         yield row(path, admin_page(path), users)
+    for path in ("/healthz", "/metrics"):
+        requests = [client.request(path, headers={"Authorization": f"Bearer {METRICS_TOKEN}"})] * 3
+        yield absolute(f"`{path}`", lab.one_at_a_time([OURS], lambda _, same=requests: same))
 
 
 def row(path, ours, baseline):

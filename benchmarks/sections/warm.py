@@ -19,3 +19,4 @@ def run(lab):
     times = {OURS: [seconds], "one by one": [one_by_one]}
     yield compare("Time, s", times, "≥ 10" if large else None, speedup=True)
     yield absolute("Peak memory, MB", {OURS: [peak_mb]}, "< 150")
+    yield absolute("`check_cache` of them all, s", {OURS: [ours.command("check_cache")[0]]})

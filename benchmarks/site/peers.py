@@ -50,7 +50,9 @@ def recipe():
         while (body := cache.get(pk)) is None:
             if cache.add(f"lock:{pk}", 1, LOCK_S):
                 try:
-                    return cache.get_or_set(pk, lambda: load(pk), LIFETIME_S)
+                    if (body := cache.get(pk)) is None:
+                        cache.set(pk, body := load(pk), LIFETIME_S)
+                    return body
                 finally:
                     cache.delete(f"lock:{pk}")
             time.sleep(NAP_S)
