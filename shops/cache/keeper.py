@@ -46,6 +46,9 @@ class Keeper:
             self._catch_up(now)
         return not (self._store.outage.active or self.trigger_outage.active)
 
+    def dismiss(self) -> None:
+        self._drainer.dismiss()
+
     def look(self) -> None:
         """Bring the outages up to date, by waiting for a round that a reader would not wait for."""
         self.may_answer(monotonic())

@@ -55,6 +55,9 @@ class Runtime:
             if monotonic() >= reported + REPORT_S and not self.retired:
                 reported = monotonic()
                 self.reporter.report()
+        # Each TransactionTestCase retires a runtime, and a quick suite would fill the database.
+        self.loaders.dismiss()
+        self.keeper.dismiss()
 
 
 class Runtimes(dict[str, Runtime]):

@@ -44,7 +44,7 @@ class Workers:
         self._patience_s = patience_s
         # SQLite in memory (Django's test default) fails at once when two connections meet.
         self._inline = is_in_memory(connections[database])
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._threads = self._unfinished = 0
 
@@ -66,6 +66,11 @@ class Workers:
         with self._lock:
             self._unfinished -= 1
 
+    def dismiss(self) -> None:
+        """End the idle threads now, and with them their connections."""
+        for _ in range(self._threads):
+            self._jobs.put(None)
+
     def _run_inline(self, job: Callable[[], T]) -> T:
         if in_transaction(connections[self._database]):
             raise OperationalError("An in-memory database cannot be cached inside a transaction.")
@@ -79,15 +84,14 @@ class Workers:
             connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
         connection.settings_dict = {**connection.settings_dict, "AUTOCOMMIT": True}
         while True:
-            try:
-                job, future = self._jobs.get(timeout=IDLE_S)
-            except Empty:
-                with self._lock:
-                    if self._unfinished < self._threads:
-                        self._threads -= 1
-                        break
-            else:
-                _complete(future, lambda: self._run(connection, job))  # noqa: B023
+            with suppress(Empty):
+                if task := self._jobs.get(timeout=IDLE_S):
+                    _complete(task[1], lambda: self._run(connection, task[0]))
+                    continue
+            with self._lock:
+                if self._unfinished < self._threads:
+                    self._threads -= 1
+                    break
         connections.close_all()
 
     def _run(self, connection: BaseDatabaseWrapper, job: Callable[[], T]) -> T:

@@ -1,6 +1,12 @@
 """A project's own tests (tests/example/library/tests.py), run in the ways that teams run them."""
 
-from tests.servers import HOST, free_port
+import threading
+
+from django.core.management import call_command
+
+from shops.cache import workers
+from shops.caches import shop_cache
+from tests.servers import HOST, free_port, wait_until
 
 PYTEST = ("-m", "pytest", "-q", "--ds=config.settings", "library/tests.py")
 
@@ -39,3 +45,16 @@ def test_they_pass_with_a_local_memory_cache(project):
 def test_they_pass_with_no_redis_running(project):
     nowhere = f"redis://{HOST}:{free_port()}/0"
     assert "Traceback" not in project.manage("test", "library", UNCACHED=1, REDIS_URL=nowhere)
+
+
+def test_the_flush_after_a_case_ends_the_threads_that_hold_connections(
+    transactional_db, monkeypatch
+):
+    monkeypatch.setattr(workers, "IDLE_S", 600)
+    call_command("flush", interactive=False)
+    before = set(threading.enumerate())
+    shop_cache.get(1)
+    started = set(threading.enumerate()) - before
+    assert "shopcache-worker" in {thread.name for thread in started}
+    call_command("flush", interactive=False)
+    wait_until(lambda: not any(thread.is_alive() for thread in started))
