@@ -3,8 +3,8 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from typing import Any, NoReturn
 
@@ -71,9 +71,7 @@ class Payload:
         with connections[self._database].execute_wrapper(self._only_watched_tables):
             rows = list(query)
             self._prefetch(rows, skip=self._joins)
-        with ExitStack() as stack:
-            for connection in connections.all():
-                stack.enter_context(connection.execute_wrapper(self._no_queries))
+        with self._no_queries():
             return self._render(rows)
 
     def render(self, instance: Model) -> bytes:
@@ -133,9 +131,21 @@ class Payload:
             self._refuse(unwatched)
         return execute(sql, *rest)
 
-    def _no_queries(self, _execute: object, sql: str, *_: object) -> NoReturn:
-        # Even on a watched table: we could not tell which of its rows the payload depends on.
-        self._refuse(_tables(sql))
+    @contextmanager
+    def _no_queries(self) -> Iterator[None]:
+        """Even on a watched table: we could not tell which of its rows the payload depends on."""
+        attempts = []
+
+        def refuse(_execute: object, sql: str, *_: object) -> NoReturn:
+            attempts.append(sql)
+            self._refuse(_tables(sql))
+
+        with ExitStack() as stack:
+            for connection in connections.all():
+                stack.enter_context(connection.execute_wrapper(refuse))
+            yield
+        if attempts:  # The serializer swallowed the error, and made do with a wrong value.
+            self._refuse(_tables(attempts[0]))
 
     def _refuse(self, tables: Iterable[str]) -> NoReturn:
         raise ImproperlyConfigured(

@@ -40,7 +40,7 @@ class CachedRetrieveMixin:
         super().__init_subclass__(**kwargs)
         if RetrieveModelMixin in cls.__mro__[: cls.__mro__.index(CachedRetrieveMixin)]:
             raise ImproperlyConfigured(f"Put CachedRetrieveMixin first in {cls.__name__}'s bases.")
-        if cache := getattr(cls, "cache", None):
+        if isinstance(cache := getattr(cls, "cache", None), ModelCache):
             if getattr(cls, "queryset", None) is None:
                 cls.queryset = cache.model._default_manager.all()
             cls.serializer_class = getattr(cls, "serializer_class", None) or cache.serializer_class

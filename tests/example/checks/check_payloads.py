@@ -1,5 +1,7 @@
 """What a serializer may do, and what is refused."""
 
+from contextlib import suppress
+
 import pytest
 from django.contrib.contenttypes.fields import GenericForeignKey
 from django.core import checks
@@ -8,10 +10,11 @@ from django.db import models
 from django.db.models import Count
 from django.test.utils import isolate_apps
 from django.utils import timezone, translation
-from library.factories import BookFactory
-from library.models import Book, Review
 from rest_framework import serializers
 from rest_framework.fields import SerializerMethodField
+
+from library.factories import BookFactory
+from library.models import Book, Review
 from zoo.caches import serializer
 from zoo.models import Keeper, Sign
 
@@ -23,6 +26,11 @@ def with_method(model, method):
         get_value = method
 
     return WithMethod
+
+
+def author_if_any(self, book):
+    with suppress(Exception):
+        return book.author.name
 
 
 def tables(cache):
@@ -44,6 +52,7 @@ def test_meta_depth_is_followed(declare):
     ("method", "related", "table"),
     [
         (lambda self, book: book.author.name, [], "library_author"),
+        (author_if_any, [], "library_author"),
         (lambda self, book: book.reviews.count(), [], "library_review"),
         (lambda self, book: book.reviews.filter(stars=5).count(), ["reviews"], "library_review"),
         (lambda self, book: Book.objects.count(), [], "library_book"),
