@@ -1,6 +1,7 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
+
 from library.caches import book_cache
 from library.factories import BookFactory
 from library.models import Author, Book, Review

@@ -1,12 +1,12 @@
 import uuid
 
 import pytest
+
+from checks.conftest import is_hit
 from library.caches import book_cache
 from library.factories import BookFactory
 from zoo.caches import animal_cache, species_cache
 from zoo.models import Animal, Species
-
-from checks.conftest import is_hit
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -1,3 +1,4 @@
+from checks.conftest import is_hit
 from library.caches import book_cache
 from library.factories import AuthorFactory, BookFactory
 from library.models import Author, Book, Country, Review, Tag
@@ -17,8 +18,6 @@ from zoo.models import (
     Star,
     Tank,
 )
-
-from checks.conftest import is_hit
 
 
 def update(row, **values):

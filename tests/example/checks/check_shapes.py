@@ -1,10 +1,10 @@
 """Two deploys of one serializer, side by side."""
 
 import pytest
-from library.factories import BookFactory
-from library.models import Book
 
 from checks.conftest import is_hit
+from library.factories import BookFactory
+from library.models import Book
 
 SOURCE = """
 from decimal import Decimal

@@ -15,10 +15,6 @@ from django.urls import clear_url_caches, include, path
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import cache_control
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from library.caches import book_cache
-from library.factories import BookFactory
-from library.models import Book, Review
-from library.serializers import BookSerializer
 from rest_framework import authentication, filters, permissions, throttling, versioning
 from rest_framework.decorators import action
 from rest_framework.exceptions import AuthenticationFailed
@@ -27,11 +23,15 @@ from rest_framework.response import Response
 from rest_framework.routers import DefaultRouter
 from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet
-from zoo.caches import serializer, sign_cache
-from zoo.models import Sign
 
+from library.caches import book_cache
+from library.factories import BookFactory
+from library.models import Book, Review
+from library.serializers import BookSerializer
 from shops.cache import Unavailable
 from shops.cache.views import CachedRetrieveMixin
+from zoo.caches import serializer, sign_cache
+from zoo.models import Sign
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.urls(__name__)]
 urlpatterns = []
@@ -403,7 +403,7 @@ def test_with_atomic_requests_a_404_leaves_a_test_cases_transaction_usable(
 def test_what_cannot_be_made_safe_is_refused_at_start_up(declare):
     linked = declare(serializer(Sign, "photo"))
     for members, message in [
-        ({"cache": None}, "Variant.cache must be a ModelCache"),
+        ({"cache": "default"}, "Variant.cache must be a ModelCache"),
         ({"get_object": only_in}, "Variant overrides get_object"),
         ({"get_serializer": only_in}, "Variant overrides get_serializer"),
         ({"serializer_class": serializer(Book, "id")}, "serializer_class must be its cache's"),

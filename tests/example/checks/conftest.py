@@ -1,10 +1,19 @@
 import json
 
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
 from django.db import transaction
+from django.db.models.signals import post_migrate
 from rest_framework.renderers import JSONRenderer
 
 from shops.cache import ModelCache, declaration, dependencies, hook
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flushes():
+    """No check needs permissions or content types, and making them is half the cost of a flush."""
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
 
 
 def is_hit(entry):

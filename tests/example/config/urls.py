@@ -5,3 +5,4 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("library.urls")),
 ]
+urlpatterns += [path("", include("shops.cache.urls"))]

@@ -1,7 +1,7 @@
-from library.models import Author, Country, Review, Tag
 from rest_framework import serializers
 from rest_framework.serializers import CharField, IntegerField, SlugRelatedField
 
+from library.models import Author, Country, Review, Tag
 from shops.cache import ModelCache
 from zoo.models import (
     Animal,
