@@ -1,6 +1,7 @@
 """A stream of reads and PATCHes, from an empty cache and then again warm, in requests a second.
 
-A pair is ours, then the best peer's. Stale answers are summed over the turns.
+"No cache" competes only from cold. A pair is ours, then the best peer's.
+Stale answers are summed over the turns.
 """
 
 import random
@@ -11,7 +12,7 @@ from itertools import accumulate, cycle, islice
 from statistics import median
 
 from benchmarks import client
-from benchmarks.names import OURS, PEERS
+from benchmarks.names import CACHES, OURS, PEERS
 from benchmarks.report import beside_best, best_peer, column, number, verdict
 
 ZIPF_EXPONENT = 1
@@ -22,11 +23,11 @@ HEADLINE = "warm", 1
 def run(lab):
     for percent in WRITE_PERCENTS:
         requests, written = stream(lab, percent), defaultdict(lambda: defaultdict(list))
-        for start in ("cold", "warm"):
+        for start, peers in {"cold": PEERS, "warm": CACHES}.items():
             # Only the figure that has a target gets several turns: all would take too long.
             is_headline = (start, percent) == HEADLINE
             turn = partial(replay, requests, written, start == "cold")
-            results = lab.in_turns([OURS, *PEERS], turn, rounds=None if is_headline else 1)
+            results = lab.in_turns([OURS, *peers], turn, rounds=None if is_headline else 1)
             yield row(f"From {start}, {percent}% writes", results, is_headline)
 
 
