@@ -34,13 +34,23 @@ class Soak:
     """Reads and writes go on for as long as the `with` block does.
 
     `redis_url` may be a list with one URL for each process. The database must hold no shops, and
-    is a new SQLite file by default. A reader rests after each `burst` of reads. `without` names
-    a safeguard for sabotage.py to take out. Each of `workers` can be killed, frozen and started.
+    is a new SQLite file by default. A reader rests for `rest_s` after each `burst` of reads.
+    `without` names a safeguard for sabotage.py to take out. Each of `workers` is a Server.
     """
 
-    def __init__(self, redis_url, database_url=None, *, processes=3, seed=0, burst=10, without=""):
+    def __init__(
+        self,
+        redis_url,
+        database_url=None,
+        *,
+        processes=3,
+        seed=0,
+        burst=10,
+        rest_s=0.002,
+        without="",
+    ):
         self._redis_urls = [redis_url] * processes if isinstance(redis_url, str) else redis_url
-        self._options = len(self._redis_urls), seed, burst, without
+        self._options = len(self._redis_urls), seed, (burst, rest_s), without
         self._database_faults = []
         self.database_url = database_url
 
@@ -49,10 +59,10 @@ class Soak:
             self.directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="soak-")))
             self.database_url = self.database_url or f"sqlite:///{self.directory}/db.sqlite3"
             (self.directory / "history").touch()
-            manage("migrate", env=self._environment(self._redis_urls[0]))
+            manage("migrate", env=self.environment(self._redis_urls[0]))
             self.workers = [
                 stack.enter_context(
-                    Worker(self.directory, [index, *self._options], self._environment(url))
+                    Worker(self.directory, [index, *self._options], self.environment(url))
                 )
                 for index, url in enumerate(self._redis_urls)
             ]
@@ -99,7 +109,7 @@ class Soak:
         yield
         flag.unlink()
 
-    def _environment(self, redis_url):
+    def environment(self, redis_url):
         return environment(
             DJANGO_SETTINGS_MODULE="shopsite.settings",
             SHOPSITE_DATA_DIR=self.directory,

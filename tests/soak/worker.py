@@ -64,12 +64,12 @@ def _reads(pk, entry, *times):
         yield Read(f"category {category}", float(version), *times, entry.source)
 
 
-def keep_reading(reader, chance, burst):
+def keep_reading(reader, chance, burst, rest_s):
     while True:
         for pk in chance.choices(SHOPS, k=burst):
             reader.read([pk])
         reader.read(chance.sample(SHOPS, 8))
-        sleep(0.002)
+        sleep(rest_s)
 
 
 def save(row, name, chance):
@@ -141,12 +141,13 @@ def keep_writing(history, reader, chance, cells, only_outside):
         model, pk = chance.choice(cells)
         began = monotonic()
         try:
-            write(history, model, pk, chance, only_outside.exists())
+            for _ in range(chance.choice([1, 2])):  # A second overtakes the loads after the first.
+                write(history, model, pk, chance, only_outside.exists())
         except Error as error:
             history.add(Failure(f"write: {error}", began, monotonic()))
             connection.close()
         reader.read([pk])  # At once, which is when a lease is likeliest to be still running.
-        sleep(chance.random() / 5)
+        sleep(chance.random() / 4)
 
 
 def slow_some_loads(chance):
@@ -155,7 +156,7 @@ def slow_some_loads(chance):
 
     def slow_load(*args):
         bodies = load(*args)
-        if chance.random() < 0.1:
+        if chance.random() < 0.2:
             sleep(chance.random() / 10)
         return bodies
 
@@ -168,7 +169,7 @@ def crash(error):
 
 
 def main(options):
-    directory, process, processes, seed, burst, without = json.loads(options)
+    directory, process, processes, seed, pace, without = json.loads(options)
     directory, parent = Path(directory), os.getppid()
     history = History(directory / "history")
     threading.excepthook = crash
@@ -185,7 +186,7 @@ def main(options):
             own = cells[process * WRITERS + index :: processes * WRITERS]
             job = keep_writing, history, reader, chance, own, directory / "only-outside"
         else:
-            job = keep_reading, reader, chance, burst
+            job = keep_reading, reader, chance, *pace
         threading.Thread(target=job[0], args=job[1:], daemon=True).start()
     (directory / f"ready-{os.getpid()}").touch()
     while os.getppid() == parent:

@@ -1,0 +1,112 @@
+"""P4, P2 and P9, when one process is killed, frozen, cut off or runs other code."""
+
+import os
+import shutil
+import signal
+import sys
+from contextlib import contextmanager
+from time import monotonic
+
+import pytest
+
+from tests.faults.stage import at_once, seconds, source
+from tests.servers import HOST, ROOT, free_port
+from tests.soak.checker import P4_S
+
+
+def test_a_write_by_another_service_is_seen_in_time(stage):
+    pk = stage.cached_shop()
+    with stage.soak.only_outside_writes():
+        stage.rename_outside(pk)
+        assert stage.name_when_due(pk) == "new"
+
+
+def test_the_write_of_a_writer_killed_just_after_its_commit_is_seen_in_time(stage):
+    pk = stage.cached_shop()
+    with stage.soak.only_outside_writes(), stage.start("rename_and_die", pk) as writer:
+        assert writer.wait() == -signal.SIGKILL
+        assert stage.name_when_due(pk) == "new"
+
+
+def test_the_write_of_a_writer_that_cannot_reach_redis_is_seen_in_time(stage):
+    pk = stage.cached_shop()
+    with stage.soak.only_outside_writes():
+        assert stage.run("rename", pk, redis_url=f"redis://{HOST}:{free_port()}") == "1"
+        assert stage.name_when_due(pk) == "new"
+
+
+@pytest.mark.parametrize("cut_off", ["cut", "black_hole"])
+def test_a_reader_that_is_cut_off_does_not_trust_its_memory(stage, cut_off):
+    pk = stage.cached_shop()
+    getattr(stage.link, cut_off)()
+    stage.run("rename", pk)
+    response = stage.get(pk)
+    stage.link.restore()
+    assert (response.json()["name"], source(response)) == ("new", "bypass")
+    stage.wait_for_hit(pk)
+    assert stage.name(pk) == "new"
+
+
+def test_the_others_go_on_caching_while_one_process_is_cut_off(stage):
+    stage.rig.links[0].cut()
+    stage.soak.run_until(lambda report: report.reads_by_process[0]["bypass"])
+    since = monotonic()
+    stage.soak.run_for(P4_S + 0.5)
+    report = stage.soak.run_until(lambda report: report.reads_by_process[1]["memory"])
+    stage.rig.links[0].restore()
+    assert set(report.reads_by_process[0]) <= {"bypass"}
+    assert stage.soak.report(since).writes["P4"]
+
+
+@contextmanager
+def frozen_rebuilder(stage, pk):
+    with stage.start("freeze_while_rebuilding", pk) as rebuilder:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(rebuilder.pid, os.WUNTRACED)[1])
+            yield rebuilder
+        finally:
+            rebuilder.kill()
+
+
+def test_a_killed_rebuilder_is_replaced_in_time(stage):
+    def takeover_s():
+        pk = stage.cold_shop()
+        with frozen_rebuilder(stage, pk) as rebuilder:
+            rebuilder.kill()
+            took_s = seconds(at_once, stage.name, [pk] * 8)
+        stage.wait_for_hit(pk)
+        return took_s
+
+    assert any(0.25 < takeover_s() < 1.5 for _ in range(4))  # Any quicker, and it held no lock.
+
+
+@pytest.mark.parametrize("written_meanwhile", [False, True])
+def test_a_rebuilder_frozen_past_its_lock_stores_nothing(stage, written_meanwhile):
+    pk = stage.cold_shop()
+    with frozen_rebuilder(stage, pk) as rebuilder, stage.redis.client() as client:
+        if written_meanwhile:
+            assert stage.patch(pk).status == 200
+            stage.wait_for_drain(pk)
+        stage.wait_for_hit(pk)
+        key = stage.key(f"entry:shops.Shop:{pk}")
+        stored = client.hgetall(key)
+        rebuilder.send_signal(signal.SIGCONT)
+        assert rebuilder.communicate()[0].strip() == "old bypass"
+        assert client.hgetall(key) == stored
+    assert stage.name(pk) == ("new" if written_meanwhile else "old")
+
+
+def test_two_deploys_see_their_own_shapes_and_each_others_writes(stage, tmp_path):
+    for package in ("shops", "shopsite"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    shutil.copy(ROOT / "manage.py", tmp_path)
+    serializers = tmp_path / "shops/serializers.py"
+    serializers.write_text(serializers.read_text().replace('"open_hours",', ""))
+    pk = stage.cold_shop()
+    with stage.new_site(program=(sys.executable, tmp_path / "manage.py")) as earlier:
+        for name, sites in [("one", (earlier, stage.site)), ("two", (stage.site, earlier))]:
+            for site in sites:
+                stage.wait_for_hit(pk, site)
+                assert ("open_hours" in stage.get(pk, site).json()) == (site is stage.site)
+            assert stage.patch(pk, name, sites[0]).status == 200
+            assert [stage.name(pk, site) for site in sites] == [name, name]

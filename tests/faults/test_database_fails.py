@@ -1,0 +1,130 @@
+"""P8, on PostgreSQL."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from time import sleep
+
+import pytest
+
+from tests.faults.stage import at_once, is_unavailable, open_stage, seconds, source
+from tests.servers import wait_until
+from tests.soak import faults
+
+pytestmark = pytest.mark.own_servers
+
+DOWN, BACK = "The database is down, so only cached rows are served", "The database is back."
+
+
+@pytest.fixture(scope="module")
+def shared_stage():
+    with open_stage("postgresql") as stage:
+        yield stage
+
+
+@pytest.mark.parametrize(
+    ("fault", "bound_s"), [(faults.postgresql_crashes, 3), (faults.postgresql_hangs, 10)]
+)
+def test_cached_shops_are_served_and_the_rest_is_a_503_until_it_is_back(stage, fault, bound_s):
+    cached, invalidated, cold = stage.cached_shop(), stage.cached_shop(), stage.cold_shop()
+    known_missing, unknown_missing = cold + 10_000, cold + 20_000
+    stage.wait_for_hit(known_missing)
+    assert stage.patch(invalidated).status == 200
+    log = stage.watch_log()
+    with fault(stage.rig):
+        assert seconds(stage.get, cold) < bound_s
+        assert all(map(is_unavailable, at_once(stage.get, [cold, invalidated, unknown_missing])))
+        assert is_unavailable(stage.site.request(f"/api/shops/?ids={cached},{cold}"))
+        assert is_unavailable(stage.patch(cold))
+        for _ in range(5):  # Past P4's bound, which P8 overrides.
+            assert (stage.name(cached), stage.get(known_missing).status) == ("old", 404)
+            sleep(0.5)
+        assert log() == [DOWN]
+
+    assert stage.name(invalidated) == "new"
+    assert at_once(stage.name, [stage.cold_shop() for _ in range(8)]) == ["old"] * 8
+    assert stage.patch(cached).status == 200
+    assert stage.name(cached) == "new"
+    stage.wait_for_hit(cold)
+    stage.rename_outside(cold)
+    assert stage.name_when_due(cold) == "new"
+    assert log()[:2] == [DOWN, BACK]
+
+
+def test_no_request_fails_on_an_old_connection_after_a_restart(stage):
+    written = stage.cached_shop()
+    at_once(stage.get, range(30_000, 30_016))  # Opens several connections.
+    with stage.soak.database_fault():
+        stage.postgres.restart()
+    assert at_once(stage.name, [stage.cold_shop() for _ in range(8)]) == ["old"] * 8
+    assert stage.patch(written).status == 200
+    assert stage.name(written) == "new"
+
+
+def test_uncached_requests_do_not_hold_up_cached_ones_while_it_hangs(stage):
+    cached, log = stage.cached_shop(), stage.watch_log()
+    with faults.postgresql_hangs(stage.rig), ThreadPoolExecutor(200) as threads:
+        wait_until(lambda: stage.name(cached) and log())
+        crowd = threads.map(stage.get, range(40_000, 40_200))
+        # If each held one of the 8 threads for even a quarter of a second, this would take 6 s.
+        assert seconds(stage.name, cached) < 3
+        assert all(map(is_unavailable, crowd))
+
+
+@pytest.mark.parametrize("fault", [faults.postgresql_crashes, faults.postgresql_hangs])
+def test_a_worker_started_meanwhile_serves_what_redis_holds(stage, fault):
+    cached, cold = stage.cached_shop(), stage.cold_shop()
+    with fault(stage.rig), stage.new_site() as site:
+        assert wait_until(lambda: stage.get(cached, site).status == 200)
+        assert stage.name(cached, site) == "old"
+        assert is_unavailable(stage.get(cold, site))
+
+
+def test_an_expired_entry_is_served_only_until_its_grace_ends(stage):
+    within, past = stage.cold_shop(), stage.cold_shop()
+    stage.run("warm", [within], {"LIFETIME_S": 0.01})
+    stage.run("warm", [past], {"LIFETIME_S": 0.01, "GRACE_S": 0.5})
+    log = stage.watch_log()
+    with faults.postgresql_crashes(stage.rig):
+        wait_until(lambda: not stage.key(f"entry:shops.Shop:{past}"))
+        wait_until(lambda: source(stage.get(within)) == "stale")
+        assert is_unavailable(stage.get(past))
+        assert stage.name(within) == "old"
+        assert DOWN in wait_until(log)
+    stage.wait_for_hit(within)
+
+
+def test_cached_shops_are_served_again_if_redis_returns_first(stage):
+    pk = stage.cached_shop()
+    with faults.postgresql_crashes(stage.rig):
+        stage.link.cut()
+        wait_until(lambda: is_unavailable(stage.get(pk)))
+        stage.link.restore()
+        wait_until(lambda: stage.get(pk).status == 200, timeout_s=15)
+        assert stage.name(pk) == "old"
+
+
+@contextmanager
+def column_is_renamed(stage, table, column):
+    stage.sql(f"ALTER TABLE {table} RENAME {column} TO renamed")
+    try:
+        yield
+    finally:
+        stage.sql(f"ALTER TABLE {table} RENAME renamed TO {column}")
+
+
+def test_a_drain_that_fails_on_a_live_database_is_no_excuse_for_old_answers(stage):
+    pk, log = stage.cached_shop(), stage.watch_log()
+    with column_is_renamed(stage, "shopcache_change", "id"):
+        stage.rename_outside(pk)
+        assert stage.name_when_due(pk) == "new"
+        assert log() == ["The cache is bypassed because it cannot follow writes"]
+
+
+def test_loads_that_fail_on_a_live_database_are_503s_and_log_two_lines(stage):
+    cached, cold, log = stage.cached_shop(), stage.cold_shop(), stage.watch_log()
+    with stage.soak.database_fault(), column_is_renamed(stage, "shops_shop", "area"):
+        assert all(is_unavailable(stage.get(cold)) for _ in range(10))
+        assert stage.name(cached) == "old"
+        assert wait_until(log, timeout_s=15) == ["Rows cannot be loaded"]
+    stage.wait_for_hit(cold)
+    assert log()[:2] == ["Rows cannot be loaded", "Rows can be loaded again."]
