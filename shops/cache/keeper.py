@@ -6,9 +6,11 @@ that the database fails or leaves hanging counts as done: old answers then beat 
 
 import threading
 from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
 from time import monotonic, sleep
 
-from django.db import ProgrammingError, connections
+from django.db import connections
 
 from . import changes, triggers
 from .conf import config
@@ -23,6 +25,15 @@ HUNG_S = 1  # A drain that has run this long is taken to hang.
 GLANCE_S = 0.1
 
 
+@dataclass
+class Round:
+    """A drain and then a poll, on the readers' behalf."""
+
+    begun: float = field(default_factory=monotonic)
+    over: threading.Event = field(default_factory=threading.Event)
+    hung: bool = False
+
+
 class Keeper:
     def __init__(self, database: str, store: Store, memory: Memory) -> None:
         self.database_outage = Outage(
@@ -30,16 +41,16 @@ class Keeper:
         )
         self.trigger_outage = Outage(
             "The cache is bypassed, since it could miss writes",
-            "The cache's triggers are whole again.",
+            "The cache sees every write again.",
         )
+        self.load_outage = Outage("Rows cannot be loaded", "Rows can be loaded again.")
         self._database, self._store, self._memory = database, store, memory
         self._drainer = Workers(database, limit=1, patience_s=2 * HUNG_S)
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._drained_at = float("-inf")
         self._stamp: object = None  # Of the triggers, at that drain.
-        self._round: tuple[Future[None], float] | None = None  # For readers, with its start.
+        self._round: Round | None = None
         self._for_writers: Future[None] | None = None
-        self._hung: Future[None] | None = None
 
     def may_answer(self, now: float) -> bool:
         if now >= self._drained_at + DUE_S:
@@ -53,12 +64,12 @@ class Keeper:
         """Bring the outages up to date, by waiting for a round that a reader would not wait for."""
         self.may_answer(monotonic())
         if self._round:
-            running, begun = self._round
-            if wait([running], max(0, begun + HUNG_S - monotonic())).done:
-                if error := running.exception():  # Waiters wake before callbacks run.
-                    self.database_outage.begin(error)
-            else:
-                self.database_outage.begin(f"No answer within {HUNG_S} s.")
+            self._wait_for(self._round)
+
+    def load_failed(self, error: Exception) -> None:
+        """Log it, unless a round finds that the database is down and logs that."""
+        if not (self.database_outage.active or self.load_outage.active):
+            self._start_round(load_error=error)
 
     def settle(self) -> None:
         """Return when no read that begins from now on can miss what was committed until now.
@@ -83,49 +94,74 @@ class Keeper:
 
     def _catch_up(self, now: float) -> None:
         with self._lock:
-            if self._round is None or self._round[0].done():
+            if self._round is None or self._round.over.is_set():
                 if now < self._drained_at + DUE_S:
                     return
-                self._round = self._drainer.submit(self._drain_and_poll), now
-                self._round[0].add_done_callback(self._ended)
-            running, begun = self._round
-        if now < self._drained_at + OVERDUE_S or self._store.outage.active or running is self._hung:
-            return
-        if not wait([running], max(GLANCE_S, begun + HUNG_S - now)).done:
-            self._hung = running
+                self._round = self._start_round()
+            current = self._round
+        if now >= self._drained_at + OVERDUE_S and not self._store.outage.active:
+            self._wait_for(current)
+            if current.over.is_set():  # It may have begun too long before this read.
+                self._catch_up(now)
+
+    def _wait_for(self, current: Round) -> None:
+        patience_s = max(GLANCE_S, current.begun + HUNG_S - monotonic())
+        if not (current.hung or current.over.wait(patience_s)):
+            current.hung = True
             self.database_outage.begin(f"No answer within {HUNG_S} s.")
-            return
-        self._ended(running)  # Waiters wake before callbacks run.
-        if now >= self._drained_at + OVERDUE_S:  # That drain began too long before this read.
-            self._catch_up(now)
+
+    def _start_round(self, load_error: Exception | None = None) -> Round:
+        def ended(job: Future[None]) -> None:
+            try:
+                if error := job.exception():
+                    self._go_on_without_a_drain(error)
+                elif load_error:
+                    self.load_outage.begin(load_error)
+            finally:
+                started.over.set()
+
+        started = Round()
+        self._drainer.submit(self._drain_and_poll).add_done_callback(ended)
+        return started
 
     def _drain(self) -> None:
         changes.drain(self._database, self._store)
         self._store.follow_sentinel()
 
     def _drain_and_poll(self) -> None:
-        begun, connection = monotonic(), connections[self._database]
-        try:
-            if unguarded := ", ".join(triggers.unguarded_tables(connection)):
-                self.trigger_outage.begin(f"`manage.py migrate` must put triggers on {unguarded}.")
-            else:
-                stamp = triggers.stamp(connection)
-                self._drain()
-                if self.trigger_outage.active or self._stamp not in (None, stamp):
-                    self._store.new_epoch()  # Writes may have gone unrecorded meanwhile.
-                self._stamp = stamp
-            self._memory.poll()
-        except ProgrammingError as error:  # The database is up, and denies us the change table.
-            self.trigger_outage.begin(error)
-        except RedisDown:
-            pass  # The store has noted the outage, which lasts until a round succeeds.
-        else:
-            self._store.outage.end(begun)
-            self.trigger_outage.end(begun)
+        begun = monotonic()
+        with suppress(RedisDown):  # The store has noted the outage, which lasts until `_poll`.
+            self._drain_or_bypass()
+            self._poll(begun)
+            self.trigger_outage.end(begun)  # Unless this round has just renewed it.
         self.database_outage.end(monotonic())
         self._drained_at = begun
 
-    def _ended(self, drain: Future[None]) -> None:
-        if error := drain.exception():
-            self.database_outage.begin(error)
-            self._drained_at = monotonic()
+    def _drain_or_bypass(self) -> None:
+        connection = connections[self._database]
+        if unguarded := ", ".join(triggers.unguarded_tables(connection)):
+            self.trigger_outage.begin(f"`manage.py migrate` must put triggers on {unguarded}.")
+            return
+        stamp = triggers.stamp(connection)
+        try:
+            self._drain()
+        except RedisDown:
+            raise
+        except Exception as error:
+            triggers.stamp(connection)  # Raises if the database is down, which alone excuses this.
+            self.trigger_outage.begin(error)
+            return
+        if self.trigger_outage.active or self._stamp not in (None, stamp):
+            self._store.new_epoch()  # Writes may have gone unrecorded meanwhile.
+        self._stamp = stamp
+
+    def _go_on_without_a_drain(self, error: BaseException) -> None:
+        self.database_outage.begin(error)
+        self._drained_at = monotonic()
+        if self._store.outage.active:  # If Redis is back first, it is all that can answer.
+            with suppress(RedisDown):
+                self._poll(monotonic())
+
+    def _poll(self, begun: float) -> None:
+        self._memory.poll()
+        self._store.outage.end(begun)

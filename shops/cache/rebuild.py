@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import wait
 from time import monotonic, time
 
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError, InterfaceError, OperationalError
 
 from .entry import Entry, Source
 from .errors import RedisDown, Refused, Unavailable
@@ -52,18 +52,23 @@ class Rebuilder:
 
     def load(self, names: list[str], deadline: float) -> Results:
         """Read the database on a loader thread, and give up if it hangs."""
-        begun, keeper = monotonic(), self._runtime.keeper
-        job = self._runtime.loaders.submit(lambda: self.load_here(names))
-        while not wait([job], min(RENEW_S, deadline - monotonic())).done:
-            keeper.may_answer(monotonic())  # Its drains tell a slow query from a dead database.
-            # Leaving early keeps the server's threads free for rows that are cached.
-            if not job.done() and (keeper.database_outage.active or monotonic() > deadline):
-                job.cancel()
-                raise Unavailable("The database did not answer in time.")
+        begun, keeper, loaders = monotonic(), self._runtime.keeper, self._runtime.loaders
+        # Giving up early keeps the server's threads free for rows that are cached.
+        if keeper.database_outage.active and loaders.stuck:
+            raise Unavailable("The database is still not answering.")
+        job = loaders.submit(lambda: self.load_here(names))
         try:
-            return {entry.name: (entry, begun) for entry in job.result()}
+            while not wait([job], min(RENEW_S, deadline - monotonic())).done:
+                keeper.may_answer(monotonic())  # Its drains tell a slow query from a dead database.
+                if not job.done() and (keeper.database_outage.active or monotonic() > deadline):
+                    loaders.abandon(job)
+                    raise OperationalError("It did not answer in time.")
+            entries = job.result()
         except (DatabaseError, InterfaceError) as error:
+            keeper.load_failed(error)
             raise Unavailable(f"The database failed: {error}") from error
+        keeper.load_outage.end(begun)
+        return {entry.name: (entry, begun) for entry in entries}
 
     def load_here(self, names: list[str]) -> list[Entry]:
         pks = [self._ids.pk(name) for name in names]

@@ -47,6 +47,7 @@ class Workers:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._threads = self._unfinished = 0
+        self._abandoned: set[Future[Any]] = set()
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
@@ -61,6 +62,17 @@ class Workers:
         self._jobs.put((job, future))
         future.add_done_callback(self._finished)
         return future
+
+    def abandon(self, future: Future[Any]) -> None:
+        """Stop waiting for a job. One that has begun cannot be stopped."""
+        if not future.cancel():
+            self._abandoned.add(future)
+            future.add_done_callback(self._abandoned.remove)
+
+    @property
+    def stuck(self) -> bool:
+        """Whether abandoned jobs still run, and someone is already waiting for yet another."""
+        return 0 < len(self._abandoned) < self._unfinished
 
     def _finished(self, _future: object) -> None:
         with self._lock:

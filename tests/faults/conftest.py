@@ -11,5 +11,7 @@ def shared_stage(pytestconfig):
 
 @pytest.fixture
 def stage(shared_stage):
+    start = len(shared_stage.site.output)
     with shared_stage.judged():
         yield shared_stage
+        print(shared_stage.site.output[start:])  # Shown if the test has failed.

@@ -12,7 +12,6 @@ from tests.soak.checker import P4_S
 from tests.soak.faults import Rig
 
 SHOP_IDS = range(1000, 1100)  # Clear of the soak's. Each is first named "old".
-HITS = {"memory", "redis"}
 
 
 @contextmanager
@@ -62,6 +61,11 @@ class Stage:
     def wait_for_hit(self, pk, site=None):
         wait_until(lambda: source(self.get(pk, site)) == "memory")
 
+    def names_until_hit(self, pk):
+        responses = []
+        wait_until(lambda: responses.append(self.get(pk)) or source(responses[-1]) == "memory")
+        return {response.json()["name"] for response in responses}
+
     def get(self, pk, site=None):
         return (site or self.site).request(f"/api/shops/{pk}/")
 
@@ -92,6 +96,14 @@ class Stage:
 
     def rename_outside(self, pk):
         self.sql(f"UPDATE shops_shop SET name = 'new' WHERE id = {pk}")
+
+    @contextmanager
+    def column_is_renamed(self, table, column):
+        self.sql(f"ALTER TABLE {table} RENAME {column} TO renamed")
+        try:
+            yield
+        finally:
+            self.sql(f"ALTER TABLE {table} RENAME renamed TO {column}")
 
     def wait_for_drain(self, pk):
         wait_until(lambda: not self.sql(f"SELECT 1 FROM shopcache_change WHERE value = '{pk}'"))

@@ -35,6 +35,16 @@ def test_the_write_of_a_writer_that_cannot_reach_redis_is_seen_in_time(stage):
         assert stage.name_when_due(pk) == "new"
 
 
+def test_a_drain_that_fails_on_a_live_database_is_no_excuse_for_old_answers(stage):
+    pk, log = stage.cached_shop(), stage.watch_log()
+    with stage.soak.only_outside_writes(), stage.column_is_renamed("shopcache_change", "id"):
+        stage.soak.run_for(0.5)  # A writer whose drain fails would invalidate everything.
+        assert stage.name(pk) == "old"
+        stage.rename_outside(pk)
+        assert stage.name_when_due(pk) == "new"
+        assert "The cache is bypassed, since it could miss writes" in log()
+
+
 @pytest.mark.parametrize("cut_off", ["cut", "black_hole"])
 def test_a_reader_that_is_cut_off_does_not_trust_its_memory(stage, cut_off):
     pk = stage.cached_shop()
@@ -43,8 +53,7 @@ def test_a_reader_that_is_cut_off_does_not_trust_its_memory(stage, cut_off):
     response = stage.get(pk)
     stage.link.restore()
     assert (response.json()["name"], source(response)) == ("new", "bypass")
-    stage.wait_for_hit(pk)
-    assert stage.name(pk) == "new"
+    assert stage.names_until_hit(pk) == {"new"}
 
 
 def test_the_others_go_on_caching_while_one_process_is_cut_off(stage):

@@ -1,7 +1,6 @@
 """P8, on PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from time import sleep
 
 import pytest
@@ -103,26 +102,9 @@ def test_cached_shops_are_served_again_if_redis_returns_first(stage):
         assert stage.name(pk) == "old"
 
 
-@contextmanager
-def column_is_renamed(stage, table, column):
-    stage.sql(f"ALTER TABLE {table} RENAME {column} TO renamed")
-    try:
-        yield
-    finally:
-        stage.sql(f"ALTER TABLE {table} RENAME renamed TO {column}")
-
-
-def test_a_drain_that_fails_on_a_live_database_is_no_excuse_for_old_answers(stage):
-    pk, log = stage.cached_shop(), stage.watch_log()
-    with column_is_renamed(stage, "shopcache_change", "id"):
-        stage.rename_outside(pk)
-        assert stage.name_when_due(pk) == "new"
-        assert log() == ["The cache is bypassed because it cannot follow writes"]
-
-
 def test_loads_that_fail_on_a_live_database_are_503s_and_log_two_lines(stage):
     cached, cold, log = stage.cached_shop(), stage.cold_shop(), stage.watch_log()
-    with stage.soak.database_fault(), column_is_renamed(stage, "shops_shop", "area"):
+    with stage.soak.database_fault(), stage.column_is_renamed("shops_shop", "area"):
         assert all(is_unavailable(stage.get(cold)) for _ in range(10))
         assert stage.name(cached) == "old"
         assert wait_until(log, timeout_s=15) == ["Rows cannot be loaded"]

@@ -5,8 +5,8 @@ from time import sleep
 
 import pytest
 
-from tests.faults.stage import HITS, at_once, seconds, source
-from tests.servers import HOST, free_port, wait_until
+from tests.faults.stage import at_once, seconds, source
+from tests.servers import HOST, free_port
 from tests.soak import faults
 
 TIMEOUT_S = 0.25
@@ -33,8 +33,7 @@ def test_reads_and_writes_go_on_and_the_outage_logs_two_lines(stage, fault):
             assert source(stage.get(cold)) == "bypass"
             sleep(0.2)
         assert log() == [DOWN]
-    wait_until(lambda: stage.name(written) != "new" or source(stage.get(written)) == "memory")
-    assert stage.name(written) == "new"
+    assert stage.names_until_hit(written) == {"new"}
     assert log()[:2] == [DOWN, BACK]
 
 
@@ -75,8 +74,7 @@ def test_an_old_snapshot_brings_no_old_value_back(stage):
         assert stage.patch(pk).status == 200
         stage.wait_for_drain(pk)
     assert stage.key(f"entry:shops.Shop:{pk}")
-    wait_until(lambda: stage.name(pk) != "new" or source(stage.get(pk)) in HITS)
-    assert stage.name(pk) == "new"
+    assert stage.names_until_hit(pk) == {"new"}
 
 
 @pytest.mark.parametrize("loss", ["restart", "FLUSHALL", "feed"])
