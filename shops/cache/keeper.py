@@ -44,6 +44,7 @@ class Keeper:
             "The cache sees every write again.",
         )
         self.load_outage = Outage("Rows cannot be loaded", "Rows can be loaded again.")
+        self.database_hangs = False  # Then a round is always under way, to see its return at once.
         self._database, self._store, self._memory = database, store, memory
         self._drainer = Workers(database, limit=1, patience_s=2 * HUNG_S)
         self._lock = threading.Lock()
@@ -53,7 +54,7 @@ class Keeper:
         self._for_writers: Future[None] | None = None
 
     def may_answer(self, now: float) -> bool:
-        if now >= self._drained_at + DUE_S:
+        if now >= self._drained_at + DUE_S or self.database_hangs:
             self._catch_up(now)
         return not (self._store.outage.active or self.trigger_outage.active)
 
@@ -95,7 +96,7 @@ class Keeper:
     def _catch_up(self, now: float) -> None:
         with self._lock:
             if self._round is None or self._round.over.is_set():
-                if now < self._drained_at + DUE_S:
+                if now < self._drained_at + DUE_S and not self.database_hangs:
                     return
                 self._round = self._start_round()
             current = self._round
@@ -107,13 +108,15 @@ class Keeper:
     def _wait_for(self, current: Round) -> None:
         patience_s = max(GLANCE_S, current.begun + HUNG_S - monotonic())
         if not (current.hung or current.over.wait(patience_s)):
-            current.hung = True
+            current.hung = self.database_hangs = True
             self.database_outage.begin(f"No answer within {HUNG_S} s.")
 
     def _start_round(self, load_error: Exception | None = None) -> Round:
         def ended(job: Future[None]) -> None:
+            error = job.exception()
+            self.database_hangs = error is not None and monotonic() > started.begun + HUNG_S
             try:
-                if error := job.exception():
+                if error:
                     self._go_on_without_a_drain(error)
                 elif load_error:
                     self.load_outage.begin(load_error)

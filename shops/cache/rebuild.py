@@ -54,13 +54,13 @@ class Rebuilder:
         """Read the database on a loader thread, and give up if it hangs."""
         begun, keeper, loaders = monotonic(), self._runtime.keeper, self._runtime.loaders
         # Giving up early keeps the server's threads free for rows that are cached.
-        if keeper.database_outage.active and loaders.stuck:
+        if keeper.database_hangs and loaders.stuck:
             raise Unavailable("The database is still not answering.")
         job = loaders.submit(lambda: self.load_here(names))
         try:
             while not wait([job], min(RENEW_S, deadline - monotonic())).done:
                 keeper.may_answer(monotonic())  # Its drains tell a slow query from a dead database.
-                if not job.done() and (keeper.database_outage.active or monotonic() > deadline):
+                if not job.done() and (keeper.database_hangs or monotonic() > deadline):
                     loaders.abandon(job)
                     raise OperationalError("It did not answer in time.")
             entries = job.result()

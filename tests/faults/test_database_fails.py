@@ -1,4 +1,4 @@
-"""P8, on PostgreSQL."""
+"""P8. All but the last are on PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
 from time import sleep
@@ -6,7 +6,7 @@ from time import sleep
 import pytest
 
 from tests.faults.stage import at_once, is_unavailable, open_stage, seconds, source
-from tests.servers import wait_until
+from tests.servers import RedisServer, Site, wait_until
 from tests.soak import faults
 
 pytestmark = pytest.mark.own_servers
@@ -57,6 +57,18 @@ def test_no_request_fails_on_an_old_connection_after_a_restart(stage):
     assert at_once(stage.name, [stage.cold_shop() for _ in range(8)]) == ["old"] * 8
     assert stage.patch(written).status == 200
     assert stage.name(written) == "new"
+
+
+def test_a_slow_load_just_after_an_outage_is_not_taken_for_a_hang(stage):
+    cold, log = stage.cold_shop(), stage.watch_log()
+    with faults.postgresql_crashes(stage.rig):
+        wait_until(lambda: is_unavailable(stage.get(cold)) and log())
+    with ThreadPoolExecutor() as threads, stage.postgres.connect() as holder:
+        with stage.soak.database_fault(), holder.transaction():
+            holder.execute("LOCK shops_shop")
+            name = threads.submit(stage.name, cold)
+            sleep(0.5)
+        assert name.result() == "old"
 
 
 def test_uncached_requests_do_not_hold_up_cached_ones_while_it_hangs(stage):
@@ -110,3 +122,19 @@ def test_loads_that_fail_on_a_live_database_are_503s_and_log_two_lines(stage):
         assert wait_until(log, timeout_s=15) == ["Rows cannot be loaded"]
     stage.wait_for_hit(cold)
     assert log()[:2] == ["Rows cannot be loaded", "Rows can be loaded again."]
+
+
+def test_cached_shops_are_served_while_a_sqlite_file_cannot_be_opened(tmp_path):
+    file, aside = tmp_path / "db.sqlite3", tmp_path / "aside"
+    with RedisServer() as redis:
+        site = Site("--workers=1", DATABASE_URL=f"sqlite:///{file}", REDIS_URL=redis.url)
+        for command in (["migrate"], ["loaddata", "shops"], ["warm_cache", 1]):
+            site.manage(*command)
+        file.rename(aside)
+        file.mkdir()
+        with site:
+            wait_until(lambda: site.request("/api/shops/1/").status == 200)
+            assert is_unavailable(site.request("/api/shops/2/"))
+            file.rmdir()
+            aside.rename(file)
+            assert site.request("/api/shops/2/").status == 200
