@@ -67,6 +67,10 @@ class Keeper:
         if self._round:
             self._wait_for(self._round)
 
+    def load_worked(self, begun: float) -> None:
+        self.database_hangs = False
+        self.load_outage.end(begun)
+
     def load_failed(self, error: Exception) -> None:
         """Log it, unless a round finds that the database is down and logs that."""
         if not (self.database_outage.active or self.load_outage.active):

@@ -67,7 +67,7 @@ class Rebuilder:
         except (DatabaseError, InterfaceError) as error:
             keeper.load_failed(error)
             raise Unavailable(f"The database failed: {error}") from error
-        keeper.load_outage.end(begun)
+        keeper.load_worked(begun)
         return {entry.name: (entry, begun) for entry in entries}
 
     def load_here(self, names: list[str]) -> list[Entry]:

@@ -5,6 +5,7 @@ import signal
 import threading
 from time import sleep
 
+from django.db import Error
 from django.test import override_settings
 from rest_framework.authtoken.models import Token
 
@@ -33,6 +34,15 @@ def rename(pk):
 def rename_and_die(pk):
     Keeper.settle = lambda _: os.kill(os.getpid(), signal.SIGKILL)
     rename(pk)
+
+
+def rename_and_freeze(pk):
+    settle = Keeper.settle
+    Keeper.settle = lambda keeper: signal.raise_signal(signal.SIGSTOP) or settle(keeper)
+    try:
+        return rename(pk)
+    except Error:
+        return "in doubt"
 
 
 def freeze_while_rebuilding(pk):

@@ -1,5 +1,6 @@
 """The site, served over HTTP, beside a soak that reads and writes through every fault."""
 
+import os
 import re
 import sqlite3
 import subprocess
@@ -50,6 +51,16 @@ class Stage:
         assert process.returncode == 0
         return printed
 
+    @contextmanager
+    def frozen(self, actor, *args):
+        """An actor's process, once it has stopped itself."""
+        with self.start(actor, *args) as process:
+            try:
+                assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+                yield process
+            finally:
+                process.kill()
+
     def cold_shop(self):
         return next(self._unused_ids)
 
@@ -64,7 +75,7 @@ class Stage:
     def names_until_hit(self, pk):
         responses = []
         wait_until(lambda: responses.append(self.get(pk)) or source(responses[-1]) == "memory")
-        return {response.json()["name"] for response in responses}
+        return {response.json().get("name") for response in responses}
 
     def get(self, pk, site=None):
         return (site or self.site).request(f"/api/shops/{pk}/")
@@ -118,6 +129,7 @@ class Stage:
         return lambda: [
             re.sub(r"^.*? shops\.cache: ([^:]*).*", r"\1", line)
             for line in self.site.output[start:].splitlines()
+            if " shops.api.errors: " not in line  # At most one a minute, about other requests.
         ]
 
     @contextmanager

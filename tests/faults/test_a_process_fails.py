@@ -1,10 +1,8 @@
 """P4, P2 and P9, when one process is killed, frozen, cut off or runs other code."""
 
-import os
 import shutil
 import signal
 import sys
-from contextlib import contextmanager
 from time import monotonic
 
 import pytest
@@ -67,20 +65,10 @@ def test_the_others_go_on_caching_while_one_process_is_cut_off(stage):
     assert stage.soak.report(since).writes["P4"]
 
 
-@contextmanager
-def frozen_rebuilder(stage, pk):
-    with stage.start("freeze_while_rebuilding", pk) as rebuilder:
-        try:
-            assert os.WIFSTOPPED(os.waitpid(rebuilder.pid, os.WUNTRACED)[1])
-            yield rebuilder
-        finally:
-            rebuilder.kill()
-
-
 def test_a_killed_rebuilder_is_replaced_in_time(stage):
     def takeover_s():
         pk = stage.cold_shop()
-        with frozen_rebuilder(stage, pk) as rebuilder:
+        with stage.frozen("freeze_while_rebuilding", pk) as rebuilder:
             rebuilder.kill()
             took_s = seconds(at_once, stage.name, [pk] * 8)
         stage.wait_for_hit(pk)
@@ -92,7 +80,7 @@ def test_a_killed_rebuilder_is_replaced_in_time(stage):
 @pytest.mark.parametrize("written_meanwhile", [False, True])
 def test_a_rebuilder_frozen_past_its_lock_stores_nothing(stage, written_meanwhile):
     pk = stage.cold_shop()
-    with frozen_rebuilder(stage, pk) as rebuilder, stage.redis.client() as client:
+    with stage.frozen("freeze_while_rebuilding", pk) as rebuilder, stage.redis.client() as client:
         if written_meanwhile:
             assert stage.patch(pk).status == 200
             stage.wait_for_drain(pk)

@@ -1,5 +1,6 @@
 """P8. All but the last are on PostgreSQL."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from time import sleep
 
@@ -39,7 +40,7 @@ def test_cached_shops_are_served_and_the_rest_is_a_503_until_it_is_back(stage, f
             sleep(0.5)
         assert log() == [DOWN]
 
-    assert stage.name(invalidated) == "new"
+    assert stage.names_until_hit(invalidated) - {None} == {"new"}  # Thawing takes a moment.
     assert at_once(stage.name, [stage.cold_shop() for _ in range(8)]) == ["old"] * 8
     assert stage.patch(cached).status == 200
     assert stage.name(cached) == "new"
@@ -57,6 +58,15 @@ def test_no_request_fails_on_an_old_connection_after_a_restart(stage):
     assert at_once(stage.name, [stage.cold_shop() for _ in range(8)]) == ["old"] * 8
     assert stage.patch(written).status == 200
     assert stage.name(written) == "new"
+
+
+def test_a_write_that_loses_the_database_after_its_commit_raises_and_is_not_missed(stage):
+    written, cached = stage.cached_shop(), stage.cached_shop()
+    with stage.frozen("rename_and_freeze", written) as writer, faults.postgresql_crashes(stage.rig):
+        writer.send_signal(signal.SIGCONT)
+        assert writer.communicate()[0].strip() == "in doubt"
+        assert wait_until(lambda: stage.get(cached).status == 200)
+    assert stage.name_when_due(written) == "new"
 
 
 def test_a_slow_load_just_after_an_outage_is_not_taken_for_a_hang(stage):
