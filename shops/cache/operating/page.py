@@ -143,7 +143,7 @@ class Section:
         subject = "Matches the database"
         checked = sum(ranking.checked for ranking in self.rankings)
         if wrong := sum(ranking.wrong for ranking in self.rankings):
-            text = f"{wrong} of the {checked} most read differ. Run manage.py check_cache --fix."
+            text = f"Run check_cache --fix. Wrong: {wrong} of the {checked} most read."
             return Finding(subject, "bad", text, "The cache holds wrong entries")
         if self.problem:
             return Finding(subject, "warning", self.problem, "The cache could not be checked")
