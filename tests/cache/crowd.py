@@ -19,7 +19,7 @@ def say(line):
 def main(pk, threads):
     from django.conf import settings
 
-    from shops.cache import keeper
+    from shops.cache import keeper, store
     from shops.cache.flights import Flight
     from shops.cache.payload import Payload
     from shops.cache.store import Store
@@ -27,6 +27,8 @@ def main(pk, threads):
 
     settings.SHOP_CACHE = {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 60}  # The machine may be busy.
     keeper.HUNG_S = 30
+    if threads > 1:  # A lone reader is there to be killed, and keeps the real lock.
+        store.LOCK_MS = 60_000
     blocked, lock = set(), threading.Lock()
 
     def noting(function):

@@ -52,5 +52,5 @@ def test_two_databases_on_one_redis_share_nothing(shop, other, tmp_path):
     result = manage("shell", "-v0", "-c", STAGING.format(pk=shop.pk), env=staging)
 
     assert result.stdout.splitlines() == ["None", "rebuilt staging"]
-    assert (name_of(other.get(shop.pk)), other.get(shop.pk).source) == ("old", "memory")
+    assert (other.get(shop.pk).source, name_of(other.get(shop.pk))) == ("memory", "old")
     assert shop_cache.get(shop.pk).source == "redis"

@@ -43,10 +43,10 @@ def test_the_least_recently_read_entry_goes_first(process):
     process.remember(hot, cold)
 
     for pk in rest:
-        process.get(hot)
         process.get(pk)
+        assert process.get(hot).source == "memory"
 
-    assert [process.get(pk).source for pk in (hot, cold)] == ["memory", "redis"]
+    assert process.get(cold).source == "redis"
 
 
 def test_an_entry_larger_than_memory_is_served_from_redis_and_evicts_nothing(process):

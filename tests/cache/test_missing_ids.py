@@ -37,28 +37,24 @@ def test_a_row_created_during_the_load_that_missed_it_is_visible(other, spawn, p
     assert name_of(other.get(404)) == "here"
 
 
-@pytest.mark.parametrize("spelling", ["002", "+2", " 2 ", "2"])
-def test_every_spelling_of_an_id_is_one_entry(other, loads, spelling):
-    shop = ShopFactory(pk=2, name="old")
+def test_every_spelling_of_an_id_is_one_entry(loads):
+    shop, spellings = ShopFactory(pk=2, name="old"), ["002", "+2", " 2 ", "2", 2]
 
-    assert name_of(shop_cache.get(spelling)) == name_of(shop_cache.get(2)) == "old"
+    assert {name_of(shop_cache.get(each)) for each in spellings} == {"old"}
     assert loads == [[2]]
     shop.delete()
-    assert shop_cache.get(spelling).body is None
+    assert {shop_cache.get(each).body for each in spellings} == {None}
 
 
-@pytest.mark.parametrize("pk", [0, -1, 2**31, 2**63 - 1, -(2**63)])
-def test_an_unlikely_id_is_just_missing(shop, pk):
-    assert shop_cache.get(pk).body is None
+def test_an_unlikely_id_is_just_missing(shop):
+    for pk in 0, -1, 2**31, 2**63 - 1, -(2**63):
+        assert shop_cache.get(pk).body is None
 
 
-@pytest.mark.parametrize(
-    "pk",
-    [2**63, -(2**63) - 1, "9" * 5000, "", "abc", "1.0", "1 2", "1_0", "\0", None, True],
-    ids=lambda pk: repr(pk)[:22],
-)
-def test_an_impossible_id_is_missing_without_a_load_or_a_key(other, loads, redis, pk):
-    assert shop_cache.get(pk).body is shop_cache.get_many([pk])[0].body is None
+def test_an_impossible_id_is_missing_without_a_load_or_a_key(loads, redis):
+    for pk in 2**63, -(2**63) - 1, "9" * 5000, "", "abc", "1.0", "1 2", "1_0", "\0", None, True:
+        assert shop_cache.get(pk).body is shop_cache.get_many([pk])[0].body is None
+
     assert not loads
     assert not redis.keys("*entry*")
 

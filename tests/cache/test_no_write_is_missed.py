@@ -38,23 +38,30 @@ def test_a_write_from_the_databases_own_shell_is_visible_in_two_seconds(shop, ot
     assert name_of(other.get(shop.pk)) == "new"
 
 
-def test_a_process_that_was_idle_since_before_the_write_answers_new(shop, other, outsider, idle):
+def test_a_process_that_was_idle_since_before_the_write_answers_new(
+    shop, other, outsider, idle, spawn, pause
+):
     other.remember(shop.pk)
-
+    draining = pause(changes, "drain", before=True)
     outsider().execute(RENAME)
     idle()
+    waiting = pause(keeper, "wait", before=True)
 
-    assert name_of(other.get(shop.pk)) == "new"
+    read = spawn(other.get, shop.pk)
+    waiting.reached()
+    waiting.open()
+    draining.open()
+
+    assert name_of(read.result()) == "new"
 
 
 def test_a_process_that_keeps_reading_drains_without_making_a_reader_wait(
-    shop, other, outsider, idle, pause, monkeypatch
+    shop, no_timer, other, outsider, pause, monkeypatch
 ):
     other.remember(shop.pk)
     outsider().execute(RENAME)
-    monkeypatch.setattr(keeper, "OVERDUE_S", 3600)
     draining = pause(changes, "drain", before=True)
-    idle()
+    monkeypatch.setattr(keeper, "DUE_S", 0)
 
     assert name_of(other.get(shop.pk)) == "old"
     draining.reached()

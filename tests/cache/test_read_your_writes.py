@@ -15,10 +15,12 @@ pytestmark = pytest.mark.usefixtures("no_timer")
 
 
 @pytest.fixture
-def long_lease(monkeypatch):
+def long_lease(shop):
     """Longer than a write takes, so that only the writer's wait can outlast it."""
-    for module in "keeper", "memory", "runtime":
-        monkeypatch.setattr(f"shops.cache.{module}.LEASE_S", 0.4)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in "keeper", "memory", "runtime":
+            patch.setattr(f"shops.cache.{module}.LEASE_S", 0.4)
+        yield
 
 
 def test_a_load_that_a_write_overtook_is_not_stored(shop, other, spawn, pause):

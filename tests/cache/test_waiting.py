@@ -15,8 +15,6 @@ from tests.cache.support import key, name_of, rename, script
 from tests.factories import ShopFactory
 from tests.servers import wait_until
 
-LOCK_MS = store.LOCK_MS
-
 
 @pytest.fixture
 def held_load(shop, spawn, pause):
@@ -105,18 +103,15 @@ def test_a_killed_rebuilder_is_replaced_when_its_lock_runs_out(shop, other, crow
     assert waiter.read.result(10).source == "rebuilt"
 
 
-def test_a_slow_rebuilder_keeps_its_lock(shop, runtime, redis, spawn, pause, monkeypatch):
-    monkeypatch.setattr(store, "LOCK_MS", LOCK_MS)
-    load = pause(Payload, "load")
-    slow = spawn(shop_cache.get, shop.pk)
-    load.reached()
+def test_a_slow_rebuilder_keeps_renewing_its_lock(shop, runtime, held_load, redis):
     lock = key(runtime, "lock", shop.pk)
 
-    first_expiry = redis.pexpiretime(lock)
-    wait_until(lambda: not 0 < redis.pexpiretime(lock) <= first_expiry + LOCK_MS)
-    load.open()
+    for _ in range(2):
+        redis.pexpire(lock, store.LOCK_MS // 2)
+        wait_until(lambda: redis.pttl(lock) > store.LOCK_MS // 2, timeout_s=10)
+    held_load.open()
 
-    assert slow.result().source == "rebuilt"
+    assert held_load.read.result().source == "rebuilt"
 
 
 @pytest.mark.parametrize("error", [None, ZeroDivisionError()])

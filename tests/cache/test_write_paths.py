@@ -2,9 +2,9 @@
 
 import json
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 
 import pytest
-from django.contrib.auth import get_user_model
 from django.core.handlers.base import BaseHandler
 from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
@@ -16,7 +16,7 @@ from shops.cache import changes
 from shops.caches import offer_cache, shop_cache
 from shops.models import Category, Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql
-from tests.factories import CategoryFactory, OfferFactory, ShopFactory
+from tests.factories import CategoryFactory, OfferFactory, ShopFactory, UserFactory
 
 pytestmark = pytest.mark.usefixtures("no_timer")
 
@@ -97,7 +97,7 @@ def loaddata(shop, folder):
 @path(DELETED)
 def admin_bulk_delete(shop, _):
     client = Client()
-    client.force_login(get_user_model().objects.create_superuser("admin"))
+    client.force_login(UserFactory(is_staff=True, is_superuser=True))
     form = {"action": "delete_selected", "_selected_action": [1], "post": "yes"}
     assert client.post("/admin/shops/shop/", form).status_code == 302
 
@@ -138,6 +138,10 @@ def changed_primary_key(shop, _):
     Shop.objects.update(id=2)
 
 
+def autocommit(write):
+    write()
+
+
 def nested_atomic(write):
     transaction.atomic(transaction.atomic(write))()
 
@@ -160,11 +164,20 @@ def autocommit_off():
         transaction.set_autocommit(True)
 
 
+def remembered_shop(process):
+    shop = ShopFactory(pk=1, name="old", category__name="cafe")
+    process.remember(1, 2)
+    return shop
+
+
 @pytest.fixture
 def shop(no_timer, other):
-    shop = ShopFactory(pk=1, name="old", category__name="cafe")
-    other.remember(1, 2)
-    return shop
+    return remembered_shop(other)
+
+
+def add_shops(*pks):
+    for pk in pks:
+        ShopFactory(pk=pk)
 
 
 def seen_by(process):
@@ -172,15 +185,17 @@ def seen_by(process):
     return [row and (row["name"], row["category"]) for row in rows]
 
 
-@pytest.mark.parametrize(
-    "mode", [pytest.param(lambda write: write(), id="autocommit"), nested_atomic, atomic_requests]
-)
 @pytest.mark.parametrize("write", PATHS)
-def test_a_write_is_visible_at_once(shop, other, tmp_path, write, mode):
-    mode(lambda: write(shop, tmp_path))
+def test_a_write_is_visible_at_once(other, tmp_path, write):
+    for mode in autocommit, nested_atomic, atomic_requests:
+        shop = remembered_shop(other)
 
-    assert seen_by(other) == seen_by(shop_cache) == PATHS[write]
-    assert backlog() == 0
+        mode(partial(write, shop, tmp_path))
+
+        assert seen_by(other) == seen_by(shop_cache) == PATHS[write], mode.__name__
+        assert backlog() == 0
+        sql("DELETE FROM shops_shop")
+        sql("DELETE FROM shops_category")
 
 
 def test_no_write_is_seen_before_its_commit_or_after_its_rollback(shop, other, tmp_path, spawn):
@@ -246,7 +261,7 @@ def test_a_transaction_in_raw_sql_is_visible_from_its_commit(shop, other, spawn,
 
 
 def test_returning_is_visible_before_its_rows_are_fetched_and_they_can_be(shop, other):
-    ShopFactory(pk=3), ShopFactory(pk=4), ShopFactory(pk=5)
+    add_shops(3, 4, 5)
     with connection.cursor() as cursor:
         for name in "first", "new":
             cursor.execute("UPDATE shops_shop SET name = %s RETURNING name", [name])
@@ -264,7 +279,7 @@ def test_a_write_refused_at_its_commit_raises_djangos_own_error(shop):
 
 
 def test_a_write_under_an_open_iterator_is_visible_at_once(shop, other):
-    ShopFactory.create(pk=3), ShopFactory.create(pk=4)
+    add_shops(3, 4)
 
     for each in Shop.objects.order_by("pk").iterator(chunk_size=1):
         rename(shop, f"at {each.pk}")
@@ -272,7 +287,7 @@ def test_a_write_under_an_open_iterator_is_visible_at_once(shop, other):
 
 
 def test_a_loop_over_a_raw_cursor_can_write_and_loses_no_row(shop, other):
-    ShopFactory.create(pk=3), ShopFactory.create(pk=4)
+    add_shops(3, 4)
     visited = []
 
     with connection.cursor() as cursor:
@@ -285,7 +300,7 @@ def test_a_loop_over_a_raw_cursor_can_write_and_loses_no_row(shop, other):
 
 
 def test_a_read_under_an_open_iterator_does_not_cache_its_old_snapshot(shop, other, spawn):
-    ShopFactory.create(pk=3), ShopFactory.create(pk=4)
+    add_shops(3, 4)
     rows = Shop.objects.iterator(chunk_size=1)
     next(rows)
 
@@ -354,7 +369,9 @@ def drains(shop, monkeypatch):
 @pytest.mark.parametrize(("block", "count"), [(nullcontext, 3), (transaction.atomic, 1)])
 def test_a_writer_drains_once_for_each_commit(shop, drains, block, count):
     with block():
-        rename(shop), CategoryFactory(), rename(shop)
+        rename(shop)
+        CategoryFactory()
+        rename(shop)
         Shop.objects.count()
 
     assert len(drains) == count
@@ -366,6 +383,6 @@ def test_reads_rollbacks_and_writes_to_other_tables_pay_for_no_drain(shop, drain
     with transaction.atomic():
         rename(shop)
         transaction.set_rollback(True)
-    get_user_model().objects.create(username="shops_shop")
+    UserFactory(username="shops_shop")
 
     assert drains == []
