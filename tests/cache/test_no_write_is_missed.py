@@ -45,7 +45,7 @@ def test_a_process_that_was_idle_since_before_the_write_answers_new(
     draining = pause(changes, "drain", before=True)
     outsider().execute(RENAME)
     idle()
-    waiting = pause(keeper, "wait", before=True)
+    waiting = pause(other.runtime.keeper, "_wait_for", before=True)
 
     read = spawn(other.get, shop.pk)
     waiting.reached()
