@@ -61,7 +61,8 @@ MIDDLEWARE = [
 ROOT_URLCONF = "shopsite.urls"
 WSGI_APPLICATION = "shopsite.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-FIXTURE_DIRS = [environment.fixtures_dir()]
+# Once installed, they are in the app's own fixtures folder, which Django finds by itself.
+FIXTURE_DIRS = [environment.fixtures_dir()] if environment.IS_CHECKOUT else []
 TIME_ZONE = "UTC"
 
 TEMPLATES = [
