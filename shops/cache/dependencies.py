@@ -97,12 +97,6 @@ def dependencies_of(model: type[Model], related: Collection[str]) -> list[Depend
                 )
             for hop, key in zip(hops, keys, strict=True):
                 current = current.through(key, forwards=hop.direct)
-                if hop.direct and current.model is not key.related_model._meta.concrete_model:
-                    # The key points at a column that its model inherits.
-                    found.append(current)
-                    current = Dependency(
-                        key.related_model, key.related_model._meta.pk, current, key.target_field
-                    )
                 found += current.with_inherited_tables()
     return list({each.name: each for each in found}.values())
 

@@ -126,7 +126,10 @@ def _atomic_for_writes_only(view: View) -> View:
     @wraps(view)
     def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         # In a TestCase, DRF would mark the test's own transaction for rollback at a 404.
-        inside = any(each.in_atomic_block for each in connections.all(initialized_only=True))
+        inside = any(
+            options["ATOMIC_REQUESTS"] and connections[alias].in_atomic_block
+            for alias, options in connections.settings.items()
+        )
         bare = request.method in ("GET", "HEAD") and not inside
         return (view if bare else BaseHandler().make_view_atomic(view))(request, *args, **kwargs)
 

@@ -184,8 +184,8 @@ def test_stock_fields_render_as_in_drf_and_the_default_manager_hides_rows(change
 
 def test_render_gives_the_cached_etag_and_leaves_the_instance_alone(transactional_db):
     book = BookFactory()
-    first, _ = (Review.objects.create(book=book, stars=stars) for stars in (1, 2))
-    update(first, stars=3)()  # Which moves the row to the end of a PostgreSQL table.
+    Review.objects.create(pk=2, book=book, stars=2)  # First in a PostgreSQL table.
+    first = Review.objects.create(pk=1, book=book, stars=3)
     assert book_cache.render(book).etag == book_cache.get(book.pk).etag
     assert book_cache.get(book.pk).data["stars"] == [3, 2]
     first.delete()
