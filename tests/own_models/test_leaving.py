@@ -23,6 +23,7 @@ def test_undeclaring_a_model_and_migrating_removes_its_triggers(project):
     project.migrate_and_add_a_book()
     copy = shutil.copytree(EXAMPLE / "library", project.directory / "library")
     (copy / "caches.py").unlink()
+    (copy / "admin.py").unlink()
     output = project.run("-P", "manage.py", "shell", "-v0", "-c", SCRIPT.format(arguments=[]))
     assert set(output.split()) - {"shopcache_record"} == {"shopcache_change"}
 
