@@ -61,6 +61,9 @@ def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -
 
 
 def _start_worker() -> WSGIHandler:
+    # Ctrl-C reaches us just as the parent's SIGTERM does. The kernel may then hand both to a
+    # thread other than the main one, which sleeps on until it is killed.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_internal_wsgi_application()
     # These cost a tenth of a hit, and have nothing to do on long-lived threads: connections are
