@@ -55,12 +55,12 @@ def test_a_reader_that_is_cut_off_does_not_trust_its_memory(stage, cut_off):
 
 
 def test_the_others_go_on_caching_while_one_process_is_cut_off(stage):
-    stage.rig.links[0].cut()
+    stage.rig.link.cut()
     stage.soak.run_until(lambda report: report.reads_by_process[0]["bypass"])
     since = monotonic()
     stage.soak.run_for(P4_S + 0.5)
     report = stage.soak.run_until(lambda report: report.reads_by_process[1]["memory"])
-    stage.rig.links[0].restore()
+    stage.rig.link.restore()
     assert set(report.reads_by_process[0]) <= {"bypass"}
     assert stage.soak.report(since).writes["P4"]
 

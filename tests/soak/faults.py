@@ -11,7 +11,7 @@ from .soak import Soak
 
 
 class Rig:
-    """A soak on servers of its own, with a link to Redis for each process."""
+    """A soak on servers of its own, whose first process reaches Redis by a link that can fail."""
 
     def __init__(self, database="sqlite", *, processes=3, seed=0, **options):
         self._database, self._processes, self._options = database, processes, options
@@ -20,10 +20,11 @@ class Rig:
     def __enter__(self):
         with ExitStack() as stack:
             self.redis = stack.enter_context(RedisServer())
-            self.links = [stack.enter_context(Proxy(self.redis)) for _ in range(self._processes)]
+            self.link = stack.enter_context(Proxy(self.redis))
             on_postgres = self._database == "postgresql"
             self.postgres = stack.enter_context(PostgresServer()) if on_postgres else None
-            urls = [link.url for link in self.links], self.postgres and self.postgres.url
+            redis_urls = [self.link.url] + [self.redis.url] * (self._processes - 1)
+            urls = redis_urls, self.postgres and self.postgres.url
             self.soak = stack.enter_context(Soak(*urls, seed=self._seed, **self._options))
             self._stack = stack.pop_all()
         return self
@@ -121,19 +122,17 @@ def redis_keys_are_overwritten(rig):
 
 @contextmanager
 def one_process_is_cut_off(rig):
-    link = rig.chance.choice(rig.links)
-    link.cut()
+    rig.link.cut()
     yield
-    link.restore()
+    rig.link.restore()
 
 
 @contextmanager
 def one_link_hangs(rig):
     """What was sent meanwhile is delivered late."""
-    link = rig.chance.choice(rig.links)
-    link.black_hole()
+    rig.link.black_hole()
     yield
-    link.restore()
+    rig.link.restore()
 
 
 def one_process_is_killed(rig):

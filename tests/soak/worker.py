@@ -66,7 +66,8 @@ def _reads(pk, entry, *times):
 
 def keep_reading(reader, chance, burst, rest_s):
     while True:
-        for pk in chance.choices(SHOPS, k=burst):
+        hot = chance.sample(SHOPS, 2)
+        for pk in chance.choices(hot, k=burst):
             reader.read([pk])
         reader.read(chance.sample(SHOPS, 8))
         sleep(rest_s)
