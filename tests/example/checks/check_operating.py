@@ -8,7 +8,6 @@ from django.core.management import CommandError, call_command
 from checks.conftest import is_hit
 from library.factories import BookFactory
 from shops.cache import declared
-from shops.cache.runtime import runtimes
 from zoo.caches import animal_cache, species_cache
 from zoo.models import Bird, Record, Species
 
@@ -52,8 +51,6 @@ def test_the_commands_take_every_kind_of_id(rows):
 def test_the_cache_page_and_the_metrics_show_every_model(rows, admin_client):
     for cache, row in rows.items():
         cache.get(row.pk)
-    for runtime in runtimes.values():
-        runtime.reporter.report()
     page = admin_client.get("/admin/shopcache/overview/").text
     metrics = admin_client.get("/metrics").text
     for cache, row in rows.items():

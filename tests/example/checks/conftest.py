@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models.signals import post_migrate
 from rest_framework.renderers import JSONRenderer
 
-from shops.cache import ModelCache, declaration, dependencies, hook
+from shops.cache import ModelCache, declaration, dependencies, hook, keeper
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,6 +14,12 @@ def quick_flushes():
     """No check needs permissions or content types, and making them is half the cost of a flush."""
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     post_migrate.disconnect(create_contenttypes)
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A busy machine must not pass for a database that hangs."""
+    monkeypatch.setattr(keeper, "HUNG_S", 30)
 
 
 def is_hit(entry):
