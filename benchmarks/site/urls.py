@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework.authentication import TokenAuthentication
+from rest_framework import authentication
 from rest_framework.generics import RetrieveAPIView
 from rest_framework.renderers import JSONRenderer
 from rest_framework.views import APIView
@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 from benchmarks import names
 from benchmarks.site import peers, sellers
 from shops.api import orders
+from shops.api.authentication import TokenAuthentication
 from shops.api.shops import ShopDetail
 from shops.models import Shop
 from shops.serializers import ShopSerializer
@@ -52,7 +53,11 @@ def empty(request, pk):
 
 
 anonymous = Detail.as_view()
-with_token = Detail.as_view(authentication_classes=[TokenAuthentication])
+# cacheops can cache DRF's own token query. The others take ours, which is faster than that one.
+tokens = {names.CACHEOPS: authentication.TokenAuthentication}
+with_token = Detail.as_view(
+    authentication_classes=[tokens.get(settings.CONTENDER, TokenAuthentication)]
+)
 write = ShopDetail.as_view()
 
 

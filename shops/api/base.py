@@ -37,6 +37,8 @@ def path_id(cache: ModelCache, value: str) -> int:
 class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
     """One row: read through the cache, and changed only while it is locked."""
 
+    stock_404 = True
+
     def delete(self, request: Request, pk: str) -> Response:
         with transaction.atomic():
             self.perform_destroy(self.lock(pk))

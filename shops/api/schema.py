@@ -1,7 +1,4 @@
-"""What drf-spectacular cannot read off the views, as decorators for their classes.
-
-Not extend_schema_view: it wraps `get`, and a cached view with its own `get` takes no short cut.
-"""
+"""What drf-spectacular cannot read off the views, as decorators for their classes."""
 
 from typing import Any
 

@@ -1,6 +1,8 @@
 """The helper's own django-redis client, and the names of its keys."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -9,6 +11,8 @@ from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 from django_redis.cache import RedisCache
+from hiredis import pack_command
+from redis import ConnectionError, ConnectionPool
 
 from .conf import config
 from .errors import RedisDown
@@ -69,3 +73,33 @@ def redis_backend() -> Any:
             },
         },
     )
+
+
+def sender(client: Any) -> Callable[..., Any]:
+    """A function that sends one command, which must be safe to repeat, and returns its reply.
+
+    A turn through redis-py's pool costs as much as the round trip, so we keep connections
+    ourselves, except under Sentinel and Cluster, whose clients have to choose the server.
+    """
+    pool: Any = getattr(client, "connection_pool", None)
+    if type(pool) is not ConnectionPool:
+        return client.execute_command
+    idle: list[Any] = []
+
+    def send(*command: str | bytes | int) -> Any:
+        packed = [pack_command(command)]
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = pool.connection_class(**pool.connection_kwargs)
+        try:
+            if connection.is_connected:
+                with suppress(ConnectionError):  # Redis may have closed it while it lay idle.
+                    connection.send_packed_command(packed)
+                    return connection.read_response()
+            connection.send_packed_command(packed)
+            return connection.read_response()
+        finally:
+            idle.append(connection)  # After a failure it is closed, and reopens when next used.
+
+    return send

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
 from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
-from .client import key_prefix, redis_backend
+from .client import key_prefix, redis_backend, sender
 from .conf import config
 from .entry import Entry
 from .errors import Outage, RedisDown, Refused
@@ -48,6 +48,10 @@ class Store:
         return self._backend.client.get_client(write=True)
 
     @cached_property
+    def _send(self) -> Callable[..., Any]:
+        return sender(self.redis)
+
+    @cached_property
     def prefix(self) -> str:
         return str(self._backend.make_key(self._namespace))
 
@@ -70,9 +74,9 @@ class Store:
             prefix = self.prefix
             rest = (len(keys) + 1, prefix + "feed", *[prefix + key for key in keys], *args)
             try:
-                return self.redis.execute_command("EVALSHA", sha, *rest)
+                return self._send("EVALSHA", sha, *rest)
             except NoScriptError:
-                return self.redis.execute_command("EVAL", text, *rest)
+                return self._send("EVAL", text, *rest)
 
         return self.attempt(call, refusable=script in _REFUSABLE)
 

@@ -44,10 +44,9 @@ _OPEN_TO_READERS = {
     permissions.IsAuthenticatedOrReadOnly,
     permissions.DjangoModelPermissionsOrAnonReadOnly,
 }
-_IDLE_WITHOUT_A_HEADER = {  # A session cannot refuse a read that anyone may make.
-    authentication.BasicAuthentication,
-    authentication.SessionAuthentication,
-    authentication.TokenAuthentication,
+_IDLE_WITHOUT_A_HEADER = {
+    authentication.BasicAuthentication.authenticate,
+    authentication.TokenAuthentication.authenticate,
 }
 _IDLE_WITHOUT_A_QUERY = {
     "rest_framework.filters.OrderingFilter",
@@ -162,7 +161,11 @@ def is_open(view: Any) -> bool:
         not _overrides(view.__class__)
         and all(each in _OPEN_TO_READERS for each in view.permission_classes)
         and view.settings.UNAUTHENTICATED_USER is not None  # Model permissions refuse None.
-        and set(view.authentication_classes) <= _IDLE_WITHOUT_A_HEADER
+        and all(
+            getattr(each, "authenticate", None) in _IDLE_WITHOUT_A_HEADER
+            or each is authentication.SessionAuthentication  # It refuses no read that is open.
+            for each in view.authentication_classes
+        )
         and not view.throttle_classes
         and view.versioning_class is None
         and view.content_negotiation_class is DefaultContentNegotiation

@@ -13,8 +13,10 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import parse_etags
 from rest_framework.generics import get_object_or_404
 from rest_framework.mixins import RetrieveModelMixin
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import exception_handler
 
 from . import view_rules
 from .declaration import ModelCache
@@ -35,6 +37,7 @@ class CachedRetrieveMixin:
     """Put it before a generic view or a viewset, and set `cache`."""
 
     cache: ModelCache
+    stock_404 = False  # Set it if your exception handler leaves a 404 as DRF words it.
 
     def __init_subclass__(cls: Any, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -74,7 +77,7 @@ class CachedRetrieveMixin:
         if not entry.name:  # Not an id at all.
             raise Http404
         if entry.body is None:
-            raise Http404(f"No {self.cache.model._meta.object_name} matches the given query.")
+            raise Http404(_no_such_row(self.cache))
         plain = view_rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
         if plain and not view_rules.may_edit_the_data(self):
             return _tag(request.META, entry, _Rendered(entry.body, "application/json"))
@@ -101,6 +104,10 @@ class CachedRetrieveMixin:
         self.check_object_permissions(request, row)
         entry = cache.get(row.pk)
         return entry if entry.body else None  # The view may show rows that the manager hides.
+
+
+def _no_such_row(cache: ModelCache) -> str:
+    return f"No {cache.model._meta.object_name} matches the given query."
 
 
 class _Rendered(HttpResponse):
@@ -144,6 +151,8 @@ def _with_short_cut(view: View, sample: Any) -> View:
     headers = sample.default_response_headers.items()
     policies = deepcopy(view_rules.policies(sample))
     accepts_json = lru_cache(maxsize=64)(partial(view_rules.accepts_plain_json, sample))
+    stock_404 = sample.stock_404 or sample.get_exception_handler() is exception_handler
+    not_found = JSONRenderer().render({"detail": _no_such_row(cache)})
 
     @wraps(view)
     def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -162,11 +171,15 @@ def _with_short_cut(view: View, sample: Any) -> View:
                 return unavailable_response()
             if entry.body:
                 response = _tag(meta, entry, _Rendered(entry.body, "application/json"))
-                response.headers["Cache-Status"] = entry.cache_status
-                for header, value in headers:
-                    response.headers[header] = value
-                return response
-            request._missing_entry = entry  # type: ignore[attr-defined]  # DRF words the 404.
+            elif stock_404 and entry.name:
+                response = _Rendered(not_found, "application/json", status=404)
+            else:
+                request._missing_entry = entry  # type: ignore[attr-defined]  # DRF words the 404.
+                return view(request, *args, **kwargs)
+            response.headers["Cache-Status"] = entry.cache_status
+            for header, value in headers:
+                response.headers[header] = value
+            return response
         return view(request, *args, **kwargs)
 
     return wrapper
