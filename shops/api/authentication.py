@@ -11,7 +11,8 @@ class TokenAuthentication(authentication.TokenAuthentication):
     """DRF's tokens, by plain SQL: building its query costs more than all the rest of a hit."""
 
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
-        users, quote = get_user_model(), connection.ops.quote_name
+        users: Any = get_user_model()
+        quote = connection.ops.quote_name
         sql = (
             f"SELECT * FROM {quote(users._meta.db_table)} WHERE {quote(users._meta.pk.column)} = "
             "(SELECT user_id FROM authtoken_token WHERE key = %s)"

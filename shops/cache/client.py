@@ -86,7 +86,7 @@ def sender(client: Any) -> Callable[..., Any]:
         return client.execute_command
     idle: list[Any] = []
 
-    def send(*command: str | bytes | int) -> Any:
+    def send(*command: Any) -> Any:
         packed = [pack_command(command)]
         try:
             connection = idle.pop()
