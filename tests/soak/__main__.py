@@ -7,6 +7,12 @@ from time import monotonic
 from .faults import Rig
 from .soak import MAX_PROCESSES
 
+MAX_REPEATS = 100
+
+
+def announce(fault):
+    print(f"{monotonic():.1f} {fault}", flush=True)  # The clock that violations are dated by.
+
 
 def main():
     parser = argparse.ArgumentParser(
@@ -16,6 +22,7 @@ def main():
     )
     add = parser.add_argument
     add("--duration", type=float, default=60, help="in seconds")
+    add("--reads", type=int, default=0, help="repeat the duration until there have been this many")
     add("--seed", type=int, default=0, help="decides the faults, and each thread's choices")
     add("--database", choices=["sqlite", "postgresql"], default="sqlite", help="a throwaway one")
     add("--processes", type=int, default=3, help=f"1 to {MAX_PROCESSES}")
@@ -23,12 +30,14 @@ def main():
     options = vars(parser.parse_args())
     if not 1 <= options["processes"] <= MAX_PROCESSES:
         parser.error(f"--processes must be from 1 to {MAX_PROCESSES}")
-    duration_s = options.pop("duration")
+    duration_s, reads = options.pop("duration"), options.pop("reads")
     with Rig(**options, burst=500) as rig:
-        rig.strike_for(duration_s, lambda fault: print(f"{monotonic():.1f} {fault}", flush=True))
-        report = rig.soak.report()
+        for _ in range(MAX_REPEATS):
+            rig.strike_for(duration_s, announce)
+            if (report := rig.soak.report()).reads.total() >= reads:
+                break
     print(report)
-    return bool(report.violations or report.failures)
+    return bool(report.violations or report.failures or report.reads.total() < reads)
 
 
 sys.exit(main())
