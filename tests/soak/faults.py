@@ -51,21 +51,24 @@ class Rig:
 
 
 @contextmanager
+def between(strike, mend):
+    strike()
+    try:
+        yield
+    finally:
+        mend()
+
+
 def frozen(server):
-    server.freeze()
-    try:
-        yield
-    finally:
-        server.thaw()
+    return between(server.freeze, server.thaw)
 
 
-@contextmanager
 def killed(server):
-    server.kill()
-    try:
-        yield
-    finally:
-        server.start()
+    return between(server.kill, server.start)
+
+
+def reconfigured(rig, command, undo):
+    return between(lambda: _command(rig, *command.split()), lambda: _command(rig, *undo.split()))
 
 
 def redis_hangs(rig):
@@ -85,25 +88,17 @@ def redis_restarts_from_an_old_snapshot(rig):
     rig.redis.start()
 
 
-@contextmanager
 def redis_is_full(rig):
-    _command(rig, "CONFIG", "SET", "maxmemory", 1)
-    yield
-    _command(rig, "CONFIG", "SET", "maxmemory", 0)
+    return reconfigured(rig, "CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0")
 
 
-@contextmanager
 def redis_is_read_only(rig):
-    _command(rig, "REPLICAOF", HOST, free_port())
-    yield
-    _command(rig, "REPLICAOF", "NO", "ONE")
+    return reconfigured(rig, f"REPLICAOF {HOST} {free_port()}", "REPLICAOF NO ONE")
 
 
-@contextmanager
 def redis_answers_with_errors(rig):
-    _command(rig, "ACL", "SETUSER", "default", "-@all", "+acl", "+@connection")
-    yield
-    _command(rig, "ACL", "SETUSER", "default", "+@all")
+    allow = "ACL SETUSER default"
+    return reconfigured(rig, f"{allow} -@all +acl +@connection", f"{allow} +@all")
 
 
 @contextmanager
@@ -120,19 +115,13 @@ def redis_keys_are_overwritten(rig):
     yield
 
 
-@contextmanager
 def one_process_is_cut_off(rig):
-    rig.link.cut()
-    yield
-    rig.link.restore()
+    return between(rig.link.cut, rig.link.restore)
 
 
-@contextmanager
 def one_link_hangs(rig):
     """What was sent meanwhile is delivered late."""
-    rig.link.black_hole()
-    yield
-    rig.link.restore()
+    return between(rig.link.black_hole, rig.link.restore)
 
 
 def one_process_is_killed(rig):

@@ -98,16 +98,20 @@ class Soak:
         """Tell the checker that the database is down or hangs, so that P8 overrides P4."""
         span = [monotonic(), inf]
         self._database_faults.append(span)
-        yield
-        span[1] = monotonic()
+        try:
+            yield
+        finally:
+            span[1] = monotonic()
 
     @contextmanager
     def only_outside_writes(self):
         """No writer drains meanwhile, so P4 rests on the readers alone."""
         flag = self.directory / "only-outside"
         flag.touch()
-        yield
-        flag.unlink()
+        try:
+            yield
+        finally:
+            flag.unlink()
 
     def environment(self, redis_url):
         return environment(
