@@ -132,12 +132,16 @@ class Stage:
             if " shops.api.errors: " not in line  # At most one a minute, about other requests.
         ]
 
+    def _site_has_recovered(self):
+        hit, log = source(self.get(SHOP_IDS[-1])) == "memory", self.site.output
+        return hit and log.count("The database is down") == log.count("The database is back")
+
     @contextmanager
     def judged(self):
         """Afterwards, caching must resume by itself, and the soak must have seen nothing wrong."""
         since = monotonic()
         yield
-        self.wait_for_hit(SHOP_IDS[-1])
+        wait_until(self._site_has_recovered)
         mended = monotonic()
 
         def every_process_caches():
