@@ -54,6 +54,12 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
         ]
         extra_kwargs = {"avg_price": {"help_text": "With at most two decimal places."}}
 
+    def get_field_names(self, declared_fields: Any, info: Any) -> list[str]:
+        names = super().get_field_names(declared_fields, info)
+        # Building all the fields would be a fifth of what a PATCH costs.
+        given = getattr(self, "initial_data", None) if self.partial else None
+        return [name for name in names if name in given] if isinstance(given, Mapping) else names
+
     def to_internal_value(self, data: Any) -> Any:
         # DRF would drop a misspelt field's value and report success.
         if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
@@ -67,6 +73,12 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             name = self.validated_data["category"]
             kwargs["category"] = Category.objects.named_or_new(name) if name else None
         return super().save(**kwargs)
+
+    def update(self, instance: Shop, validated_data: Any) -> Shop:
+        for name, value in validated_data.items():
+            setattr(instance, name, value)
+        instance.save(update_fields=[*validated_data, "updated_at"])  # Spares the other indexes.
+        return instance
 
 
 class OfferSerializer(serializers.ModelSerializer[Offer]):

@@ -10,19 +10,25 @@ from shops.api.shops import CategoryList, ShopDetail, ShopList
 # Routes are tried in order, so the hot ones come first. The views judge the ids.
 # A transaction around a whole request would bypass the cache, or outlast an offer's mutex.
 urlpatterns = [
-    path("shops/<str:pk>/", ShopDetail.as_view(), name="shop-detail"),
-    path("offers/<str:pk>/", OfferDetail.as_view(), name="offer-detail"),
-    path("offers/<str:pk>/orders/", non_atomic_requests(PlaceOrder.as_view()), name="offer-orders"),
-    path("shops/", non_atomic_requests(ShopList.as_view()), name="shop-list"),
-    path("shops/<str:pk>/offers/", ShopOffers.as_view(), name="shop-offers"),
-    path("categories/", CategoryList.as_view(), name="category-list"),
-    path("orders/", OrderList.as_view(), name="order-list"),
-    path("orders/<str:pk>/", OrderDetail.as_view(), name="order-detail"),
+    path("api/shops/<str:pk>/", ShopDetail.as_view(), name="shop-detail"),
+    path("api/offers/<str:pk>/", OfferDetail.as_view(), name="offer-detail"),
     path(
-        "orders/<str:pk>/cancel/", non_atomic_requests(CancelOrder.as_view()), name="order-cancel"
+        "api/offers/<str:pk>/orders/",
+        non_atomic_requests(PlaceOrder.as_view()),
+        name="offer-orders",
     ),
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerView.as_view(), name="docs"),
+    path("api/shops/", non_atomic_requests(ShopList.as_view()), name="shop-list"),
+    path("api/shops/<str:pk>/offers/", ShopOffers.as_view(), name="shop-offers"),
+    path("api/categories/", CategoryList.as_view(), name="category-list"),
+    path("api/orders/", OrderList.as_view(), name="order-list"),
+    path("api/orders/<str:pk>/", OrderDetail.as_view(), name="order-detail"),
+    path(
+        "api/orders/<str:pk>/cancel/",
+        non_atomic_requests(CancelOrder.as_view()),
+        name="order-cancel",
+    ),
+    path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/docs/", SpectacularSwaggerView.as_view(), name="docs"),
     # Only with the final slash, so that Django still redirects a route that lacks it.
-    re_path(r".*/\Z", no_such_route),
+    re_path(r"^api/(?:.*/)?\Z", no_such_route),
 ]

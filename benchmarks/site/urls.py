@@ -4,7 +4,7 @@ from zlib import crc32
 
 from django.conf import settings
 from django.http import HttpResponse
-from django.urls import include, path
+from django.urls import path
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import authentication
 from rest_framework.generics import RetrieveAPIView
@@ -13,6 +13,7 @@ from rest_framework.views import APIView
 
 from benchmarks import names
 from benchmarks.site import peers, sellers
+from shops import urls as api
 from shops.api import orders
 from shops.api.authentication import TokenAuthentication
 from shops.api.shops import ShopDetail
@@ -73,5 +74,5 @@ shop = {names.EMPTY: empty, names.STOCK: Stock.as_view()}.get(settings.CONTENDER
 urlpatterns = [
     path("api/shops/<int:pk>/", shop),
     path("api/batch/", Batch.as_view()),
-    path("api/", include("shops.urls")),
+    *api.urlpatterns,
 ]

@@ -54,6 +54,6 @@ class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
         self.check_object_permissions(self.request, row)
         # Django's own parser would skip the check for a tag that has lost its quotes.
         tags = {tag.strip(' "') for tag in self.request.headers.get("If-Match", "*").split(",")}
-        if tags.isdisjoint({"*", self.cache.render(row).etag.strip('"')}):
+        if "*" not in tags and self.cache.render(row).etag.strip('"') not in tags:
             raise Problem(412, "changed", "This has changed since the version in If-Match.")
         return row

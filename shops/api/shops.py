@@ -31,9 +31,11 @@ class ShopDetail(CachedDetail):
     cache = shop_cache
 
     def put(self, request: Request, pk: str, partial: bool = False) -> Response:
-        data = read_body(request)  # before the lock, which must not wait for a slow client
+        serializer = self.get_serializer(data=read_body(request), partial=partial)
+        serializer.is_valid()  # Before the lock, to keep that short. A 404 or 412 still comes first.
         with transaction.atomic():
-            return _save(self.get_serializer(self.lock(pk), data=data, partial=partial))
+            serializer.instance = self.lock(pk)
+            return _save(serializer)
 
     def patch(self, request: Request, pk: str) -> Response:
         return self.put(request, pk, partial=True)
@@ -60,9 +62,12 @@ class ShopList(ListAPIView[Shop]):
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
         if "ids" not in request.query_params:
             return self.list(request)
-        pks = _batch_ids(request)
-        bodies = [entry.body for entry in shop_cache.get_many(pks)]
-        missing = [pk for pk, body in zip(pks, bodies, strict=True) if body is None]
+        ids = _batch_ids(request)
+        bodies = [entry.body for entry in shop_cache.get_many(ids)]
+        try:
+            missing = [shop_cache.parse_id(ids[n]) for n, body in enumerate(bodies) if not body]
+        except ValueError as error:
+            raise ValidationError({"ids": [str(error)]}) from None
         page = b'{"next":null,"previous":null,"results":[%b],"missing":%b}' % (
             b",".join(filter(None, bodies)),
             json.dumps(missing).encode(),
@@ -102,14 +107,11 @@ def _save(serializer: BaseSerializer[Shop]) -> Response:
     return Response(entry.data, headers={"ETag": entry.etag})
 
 
-def _batch_ids(request: Request) -> list[int]:
+def _batch_ids(request: Request) -> list[str]:
     params = request.query_params
     if clash := sorted(name for name in LIST_ONLY if params.get(name)):
         raise ValidationError({"ids": [f"Cannot be combined with {', '.join(clash)}."]})
     ids = " ".join(params.getlist("ids")).replace(",", " ").split()
     if len(ids) > schema.MAX_BATCH:
         raise ValidationError({"ids": [f"Give at most {schema.MAX_BATCH} ids."]})
-    try:
-        return [shop_cache.parse_id(value) for value in ids]
-    except ValueError as error:
-        raise ValidationError({"ids": [str(error)]}) from None
+    return ids

@@ -9,6 +9,7 @@ from django.db import models
 
 MAX_LENGTH = 1000
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,100}\s*")
+_CANONICAL = re.compile(r"[1-9][0-9]{0,17}")  # As nearly every id in a URL is.
 _BIGINT = range(-(2**63), 2**63)
 
 
@@ -50,6 +51,8 @@ class Ids:
     def name(self, value: object) -> str:
         """The name of that row's entry, or "" when no row can have such a key."""
         if type(value) is int and self._is_integer and value in _BIGINT:
+            return f"{self._label}:{value}"
+        if type(value) is str and self._is_integer and _CANONICAL.fullmatch(value):
             return f"{self._label}:{value}"
         try:
             # Quoted, so that a name holds no space or brace to split the feed or move the slot.
