@@ -49,7 +49,7 @@ def parse_options():
     add("--shops", type=int, choices=[SMALL, LARGE], help="default: both")
     add("--rounds", type=positive, help="turns for each contender (default: 3)")
     add("--seconds", type=positive, help="of each turn under wrk (default: 2)")
-    add("--requests", type=positive, help="in each replay (default: 2000)")
+    add("--requests", type=positive, help="in each replay (default: 8000)")
     add(
         "--trace",
         type=Path,
@@ -59,7 +59,7 @@ def parse_options():
     if parser.parse_args().quick:
         parser.set_defaults(rounds=1, seconds=1, requests=300)
     else:
-        parser.set_defaults(rounds=3, seconds=2, requests=2000, chart=ROOT / "docs/speed.svg")
+        parser.set_defaults(rounds=3, seconds=2, requests=8000, chart=ROOT / "docs/speed.svg")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")

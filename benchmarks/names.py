@@ -8,6 +8,7 @@ RECIPE = "recipe"
 GET_OR_SET = "get_or_set"
 CACHEOPS = "cacheops"
 DOGPILE = "dogpile"
+LOOKING_RECIPE = "recipe, looking first"
 ROW_LOCK = "select_for_update"
 
 CACHES = [RECIPE, GET_OR_SET, CACHEOPS, DOGPILE]

@@ -20,7 +20,7 @@ SOLD_OUT = ("sold_out", "Not enough stock is left.")
 
 # Plain SQL: through the ORM each is two round trips, and most of what a buyer costs.
 LOOK = """
-    SELECT *, EXISTS (
+    SELECT id, stock, starts_at, ends_at, limit_per_buyer, EXISTS (
         SELECT 1 FROM shops_order WHERE buyer_id = %s AND idempotency_key = %s
     ) AS is_repeat
     FROM shops_offer WHERE id = %s

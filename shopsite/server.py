@@ -1,5 +1,6 @@
 """The production server: granian, with a pool of threads in each worker process."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -72,6 +73,7 @@ def _start_worker() -> WSGIHandler:
     request_finished.disconnect(close_caches)
     if not settings.DEBUG:
         request_started.disconnect(reset_queries)
+    gc.set_threshold(20_000)  # Fewer collections, each of which stops every thread.
     return application
 
 

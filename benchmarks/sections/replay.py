@@ -1,7 +1,7 @@
 """A stream of reads and PATCHes, from an empty cache and then again warm, in requests a second.
 
 "No cache" competes only from cold. A pair is ours, then the best peer's.
-Stale answers are summed over the turns.
+Stale answers are summed over the turns. The stream with 10% writes is a quarter as long.
 """
 
 import random
@@ -32,7 +32,7 @@ def run(lab):
 
 
 def stream(lab, percent):
-    pick, length = random.Random(7), lab.options.requests
+    pick, length = random.Random(7), lab.options.requests // (4 if percent == 10 else 1)
     if trace := lab.options.trace:
         pks = [(pk - 1) % lab.shops + 1 for pk in islice(cycle(trace), length)]
     else:

@@ -1,7 +1,7 @@
 """A flash sale of 500 units to 5,000 buyers, each with a token and an idempotency key."""
 
 from benchmarks import client
-from benchmarks.names import BUYERS, NO_CACHE, OURS, RECIPE, ROW_LOCK, WrongAnswer
+from benchmarks.names import BUYERS, LOOKING_RECIPE, NO_CACHE, OURS, RECIPE, ROW_LOCK, WrongAnswer
 from benchmarks.peak import Peak
 from benchmarks.report import absolute, column, compare
 
@@ -25,15 +25,17 @@ def run(lab):
         rates = client.per_second(answers), client.per_second(sold)
         return *rates, client.p99_ms(answers), waiting.most
 
-    everyone = [OURS, RECIPE, ROW_LOCK, NO_CACHE]
+    everyone = [OURS, RECIPE, LOOKING_RECIPE, ROW_LOCK, NO_CACHE]
     lab.in_turns(everyone, lambda each: sale(each, 16, 64), rounds=1)
     results = lab.in_turns(everyone, lambda each: sale(each, lab.scaled(UNITS), lab.scaled(BUYERS)))
     results[BARE] = results.pop(NO_CACHE)
     rate, sales, p99, waiting = (column(results, lambda r, n=n: r[n]) for n in range(4))
 
     yield compare("Requests a second", rate, "≥ 2", best=max, against=[RECIPE])
+    figure = "The same, beside the recipe that looks first"
+    yield compare(figure, rate, "≥ 2", best=max, against=[LOOKING_RECIPE])
     figure = "The same, beside the database alone"
     yield compare(figure, rate, "≥ 1", best=max, against=[ROW_LOCK, BARE])
     yield compare("Orders a second until sold out", sales, best=max)
-    yield compare("p99, ms", p99, "≤ 0.5", against=[RECIPE])
+    yield compare("p99, ms", p99, "≤ 0.5", against=[RECIPE, LOOKING_RECIPE])
     yield absolute("Peak connections waiting on locks", waiting, "≤ 1")

@@ -1,6 +1,7 @@
 """Other ways to sell stock, each called by the product's own view in place of `place_order`."""
 
 import time
+from contextlib import contextmanager, nullcontext
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -13,14 +14,15 @@ from shops.orders import SOLD_OUT, KeyReused, Refused
 
 
 def place_order(offer_id, buyer_id, quantity, key):
-    """With the product's first look, which needs no lock to refuse, and its idempotency."""
+    """With the product's idempotency and, but for the plain recipe, a first look with no lock."""
     order = Order(offer_id=offer_id, buyer_id=buyer_id, quantity=quantity, idempotency_key=key)
     try:
-        offer = Offer.objects.get(pk=offer_id)
-        if offer.stock < quantity:
-            raise Refused(*SOLD_OUT)
-        order.price = offer.price
-        SELLERS.get(settings.CONTENDER, conditional_update)(order)
+        with napping_lock(order) if settings.CONTENDER == names.RECIPE else nullcontext():
+            offer = Offer.objects.get(pk=offer_id)
+            if offer.stock < quantity:
+                raise Refused(*SOLD_OUT)
+            order.price = offer.price
+            SELLERS.get(settings.CONTENDER, conditional_update)(order)
         return order, True
     except (Refused, IntegrityError):
         first = key and Order.objects.filter(buyer=buyer_id, idempotency_key=key).first()
@@ -49,14 +51,20 @@ def select_for_update(order):
     offer.save(update_fields=["stock"])
 
 
-def recipe(order):
+@contextmanager
+def napping_lock(order):
     lock = f"lock:offer:{order.offer_id}"
     while not cache.add(lock, 1, LOCK_S):
         time.sleep(NAP_S)
     try:
-        conditional_update(order)
+        yield
     finally:
         cache.delete(lock)
 
 
-SELLERS = {names.RECIPE: recipe, names.ROW_LOCK: select_for_update}
+def looking_recipe(order):
+    with napping_lock(order):
+        conditional_update(order)
+
+
+SELLERS = {names.LOOKING_RECIPE: looking_recipe, names.ROW_LOCK: select_for_update}

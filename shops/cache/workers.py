@@ -127,6 +127,10 @@ class Workers:
             # Outside its pool, Django has no option for the connection's class.
             connection.connection.__class__ = DeadlineConnection
             connection.connection.patience_s = self._patience_s
+        elif connection.vendor == "sqlite":
+            # We only delete change rows. One back after a power cut merely invalidates again.
+            if connection.connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+                connection.connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def _complete(future: Future[T], job: Callable[[], T]) -> None:
