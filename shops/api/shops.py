@@ -32,7 +32,7 @@ class ShopDetail(CachedDetail):
 
     def put(self, request: Request, pk: str, partial: bool = False) -> Response:
         serializer = self.get_serializer(data=read_body(request), partial=partial)
-        serializer.is_valid()  # Before the lock, to keep that short. A 404 or 412 still comes first.
+        serializer.is_valid()  # Outside the lock. A 404 or 412 is still answered first.
         with transaction.atomic():
             serializer.instance = self.lock(pk)
             return _save(serializer)

@@ -128,8 +128,8 @@ class Workers:
             connection.connection.__class__ = DeadlineConnection
             connection.connection.patience_s = self._patience_s
         elif connection.vendor == "sqlite":
-            # We only delete change rows. One back after a power cut merely invalidates again.
-            if connection.connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+            (journal,) = connection.connection.execute("PRAGMA journal_mode").fetchone()
+            if journal == "wal":  # A drain's delete, if lost in a power cut, is only done again.
                 connection.connection.execute("PRAGMA synchronous = NORMAL")
 
 
