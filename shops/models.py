@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from decimal import Decimal
 
 from django.conf import settings
@@ -46,8 +47,11 @@ class Category(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        self.name = tidy(self.name)  # First, because it can make the name longer.
+        super().clean_fields(exclude)
+
     def clean(self) -> None:
-        self.name = tidy(self.name)
         twin = Category.objects.named(self.name)
         if twin and twin != self:
             raise ValidationError({"name": f"The category “{twin}” already exists."})

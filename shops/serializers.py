@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from shops.fields import CharField, FloatField, ImagesField
 from shops.models import Category, Offer, Order, Shop
+from shops.text import tidy
 from shops.validators import MAX_IMAGES
 
 MAX_QUANTITY = 1_000_000
@@ -66,6 +67,10 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             names = (name.encode(errors="replace").decode() for name in sorted(unknown)[:20])
             raise serializers.ValidationError({name: ["No such field."] for name in names})
         return super().to_internal_value(data)
+
+    def validate_category(self, name: str | None) -> str | None:
+        # Again as it will be stored: composing makes some letters, such as Hindi's, longer.
+        return name and self.fields["category"].run_validation(tidy(name))
 
     def save(self, **kwargs: Any) -> Shop:
         # Not during validation: a refused request must leave no new category behind.

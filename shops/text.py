@@ -11,5 +11,10 @@ def tidy(text: str) -> str:
 
 def spellings(text: str, known: Iterable[str]) -> list[str]:
     """Those known texts that differ from this one in spaces or letter case at most."""
-    wanted = tidy(text).casefold()
-    return [other for other in known if tidy(other).casefold() == wanted]
+    wanted = _folded(text)
+    return [other for other in known if _folded(other) == wanted]
+
+
+def _folded(text: str) -> str:
+    # Python folds Turkish İ to an i with a second dot. To people, and to PostgreSQL, it is an i.
+    return tidy(text).replace("İ", "i").casefold()

@@ -1,5 +1,6 @@
 from django.db.transaction import non_atomic_requests
 from django.urls import path, re_path
+from django.views.decorators.http import require_safe
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from shops.api.errors import no_such_route
@@ -28,7 +29,7 @@ urlpatterns = [
         name="order-cancel",
     ),
     path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("api/docs/", SpectacularSwaggerView.as_view(), name="docs"),
+    path("api/docs/", require_safe(SpectacularSwaggerView.as_view()), name="docs"),
     # Only with the final slash, so that Django still redirects a route that lacks it.
     re_path(r"^api/(?:.*/)?\Z", no_such_route),
 ]

@@ -6,7 +6,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator, URLVali
 
 MAX_IMAGES = 100
 
-_validate_url = URLValidator(["http", "https"], message="Enter an http or https URL.")
+# With the usual code, "invalid", the admin would reword it as "Enter a valid JSON."
+_validate_url = URLValidator(["http", "https"], message="Enter an http or https URL.", code="url")
 
 
 def validate_image_url(url: Any) -> None:

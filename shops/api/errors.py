@@ -9,6 +9,7 @@ from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, views
+from rest_framework.utils.serializer_helpers import ReturnDict
 
 from shops.cache import Unavailable
 from shops.cache.views import unavailable_response
@@ -30,6 +31,9 @@ class Problem(exceptions.APIException):
 
 def exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     match error:
+        case exceptions.ValidationError(detail=ReturnDict() as detail):
+            # Without its serializer, or the browsable API would fail to show a NaN in its form.
+            error = exceptions.ValidationError(dict(detail))
         case Refused():
             error = Problem(409, error.code, str(error))
         case KeyReused():

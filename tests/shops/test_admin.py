@@ -40,6 +40,16 @@ def test_images_must_be_web_addresses(admin_client, images):
     assert list(page.context["adminform"].errors) == ["images"]
 
 
+def test_a_bad_image_is_not_blamed_on_the_json(admin_client):
+    page = admin_client.post("/admin/shops/shop/add/", {"name": "A", "images": '["a.com/a.jpg"]'})
+    assert page.context["adminform"].errors["images"] == ["Enter an http or https URL."]
+
+
+def test_a_category_is_measured_as_it_will_be_stored(admin_client):
+    page = admin_client.post("/admin/shops/category/add/", {"name": "\u095b" * 100})
+    assert "at most 100 characters (it has 200)" in page.text
+
+
 def test_a_second_spelling_of_a_category_is_refused(admin_client):
     CategoryFactory(name="Épicerie fine")
     page = admin_client.post("/admin/shops/category/add/", {"name": "éPICERIE  fine"})

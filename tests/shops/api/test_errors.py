@@ -52,5 +52,18 @@ def test_the_cause_of_many_503s_is_logged_once(client, caplog, monkeypatch):
     assert caplog.text.count("the server closed the connection") == 1
 
 
+@pytest.mark.parametrize("value", ["NaN", r'"\ud800"'])
+def test_bad_input_is_a_400_in_the_browsable_api_too(editor, value):
+    for url, field in [("/api/shops/", "rating"), ("/api/offers/1/orders/", "quantity")]:
+        body = f'{{"{field}": {value}}}'
+        page = editor.generic("POST", url, body, "application/json", HTTP_ACCEPT="text/html")
+        assert page.status_code == 400
+        assert field in page.data
+
+
+def test_the_docs_page_refuses_other_methods(client):
+    assert client.options("/api/docs/").status_code == 405
+
+
 def test_a_route_without_its_final_slash_is_redirected(client):
     assert client.get("/api/shops/1")["Location"] == "/api/shops/1/"

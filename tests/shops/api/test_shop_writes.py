@@ -78,6 +78,7 @@ def test_writing_needs_a_token_and_the_permission(client, buyer, url, method):
         ("Épicerie", "éPICERIE"),
         ("Café", "cafe\u0301"),
         ("Straße", "STRASSE"),
+        ("içecek", "İÇECEK"),
     ],
 )
 def test_spaces_and_letter_case_make_no_second_category(editor, first, second):
@@ -89,6 +90,7 @@ def test_spaces_and_letter_case_make_no_second_category(editor, first, second):
 @pytest.mark.parametrize(
     ("field", "json"),
     [
+        ("category", '"%s"' % (r"\u095b" * 100)),  # Each is two characters once stored.
         ("longitude", "180.1"),
         ("longitude", "NaN"),
         ("longitude", '"nan"'),
