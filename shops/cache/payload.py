@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
+from functools import cached_property
 from typing import Any, NoReturn
 
 from django.conf import settings
@@ -65,6 +66,8 @@ class Payload:
 
     def load(self, pks: list[Any]) -> dict[Any, bytes]:
         """The bodies of those rows that exist, from the database that takes the writes."""
+        if self._unwatched_joins:
+            self._refuse(self._unwatched_joins)
         query = self._rows(self.model._default_manager).order_by().filter(pk__in=pks)
         if self._joins:
             query = query.select_related(*self._joins.values())
@@ -107,7 +110,8 @@ class Payload:
                 many, model = field.one_to_many or field.many_to_many, field.related_model
                 lookup = "__".join(steps)
                 self._managers[lookup] = model._default_manager if many else model._base_manager
-                if joinable := joinable and not many:
+                # A join would drop the row if its key pointed nowhere.
+                if joinable := joinable and not many and getattr(field, "db_constraint", True):
                     self._joins[lookup] = "__".join(names)
 
     def _rows(self, manager: Any) -> QuerySet[Any]:
@@ -124,6 +128,21 @@ class Payload:
                 # Ties are broken, so that the same rows always have the same ETag.
                 order = related.query.order_by or related.model._meta.ordering
                 prefetch_related_objects(rows, Prefetch(lookup, related.order_by(*order, "pk")))
+
+    @cached_property
+    def _unwatched_joins(self) -> set[str]:
+        """Tables that a manager joins by a key that no watched relation follows."""
+        keys = {key for each in self.dependencies for key in (each.field, each.joins)}
+        root = self._rows(self.model._default_manager).order_by()
+        tables = set()
+        for rows in [root, *map(self._rows, self._managers.values())]:
+            query: Any = rows.query.chain()
+            query.get_compiler(self._database).pre_sql_setup()  # Adds the joins for ordering.
+            for alias, join in query.alias_map.items():
+                key = join.join_type and getattr(join.join_field, "field", join.join_field)
+                if key and query.alias_refcount[alias] and key not in keys:
+                    tables.add(join.table_name)
+        return tables
 
     def _only_watched_tables(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
         # Counted: a manager may reach a watched table a second time, by a way that is not.

@@ -80,6 +80,35 @@ def test_a_managers_join_is_refused_until_it_is_watched(
     assert declare(shown, related=[relation]).get(row.pk).data == {"count": 0}
 
 
+@pytest.mark.parametrize(
+    "rows", [Sign.everything.filter(keeper__name="Ann"), Sign.everything.order_by("keeper__name")]
+)
+def test_a_managers_join_back_to_the_cached_row_is_harmless(declare, monkeypatch, rows):
+    monkeypatch.setattr(Sign._default_manager, "get_queryset", rows.all)
+    sign = Sign.everything.create(keeper=Keeper.objects.create(name="Ann"))
+    entry = declare(serializer(Keeper, "sign_set")).get(sign.keeper_id)
+    assert entry.data == {"sign_set": [sign.pk]}
+
+
+@pytest.mark.parametrize(
+    "rows", [Keeper.objects.filter(boss__name="Ann"), Keeper.objects.order_by("boss__name")]
+)
+def test_a_join_is_refused_though_another_relation_watches_its_table(declare, monkeypatch, rows):
+    pk, shown = Keeper.objects.create().pk, serializer(Keeper, "friends")
+    monkeypatch.setattr(Keeper._default_manager, "get_queryset", rows.all)
+    with pytest.raises(ImproperlyConfigured, match="reads zoo_keeper in a way"):
+        declare(shown).get(pk)
+
+
+def test_a_row_whose_unconstrained_key_points_nowhere_is_not_missing(declare, monkeypatch):
+    monkeypatch.setattr(Book.author.field, "db_constraint", False)
+    book = BookFactory()
+    Book.objects.update(author_id=0)
+    entry = declare(serializer(Book, by=serializers.CharField(source="author.name"))).get(book.pk)
+    book.delete()  # This table does have the constraint, which is checked when the test ends.
+    assert entry.data == {"by": None}
+
+
 def test_a_managers_deferred_fields_and_date_functions_are_harmless(declare, monkeypatch):
     sign = Sign.objects.create(context="Lions")
     rows = Sign.everything.filter(day__month__gte=1).only("id")
