@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import product
 from re import Pattern
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import rest_framework
@@ -23,7 +24,10 @@ _WRAPPED = ("__wrapped__", "fget", "real_func", "func")  # By a decorator or a p
 
 
 def shape_of(fields: list[Any], models: list[Any], database: str, *more: object) -> str:
-    address = [connections[database].settings_dict[key] for key in ("HOST", "PORT", "USER")]
+    server = connections[database].settings_dict
+    address = [server[key] for key in ("HOST", "PORT", "USER")]
+    # These can choose another schema, server or role.
+    address += map(server["OPTIONS"].get, ("options", "service", "assume_role"))
     formats = {
         key: value
         for key, value in getattr(settings, "REST_FRAMEWORK", {}).items()
@@ -97,10 +101,13 @@ def _contents(value: type | FunctionType) -> list[object]:
 
 def _globals_used(function: FunctionType, code: CodeType) -> Iterator[object]:
     """The constants and serializers that it names, and its own package's functions and classes."""
-    for name in code.co_names:
-        value = function.__globals__.get(name)
-        if isinstance(value, type | FunctionType):
-            if package_of(value) == package_of(function) or Field in getattr(value, "__mro__", ()):
+    package, scopes = package_of(function), [function.__globals__]
+    for value in map(function.__globals__.get, code.co_names):
+        if type(value) is ModuleType and value.__name__.partition(".")[0] == package:
+            scopes.append(vars(value))  # As in `prices.with_tax(...)`.
+    for scope, name in product(scopes, code.co_names):
+        if callable(value := scope.get(name)):
+            if package_of(value) == package or (isinstance(value, type) and Field in value.__mro__):
                 yield value
         elif name.isupper():
             yield value

@@ -1,6 +1,10 @@
 """Two deploys of one serializer, side by side."""
 
+from functools import cache
+from types import ModuleType
+
 import pytest
+from django.db import connection
 
 from checks.conftest import is_hit
 from library.factories import BookFactory
@@ -67,6 +71,24 @@ def test_each_change_of_fields_or_code_has_its_own_entries(deploy, transactional
         ('["name"]', '["id"]'),
     ]:
         assert deploy(SOURCE.replace(old, new)).get(book.pk).body != before.body, old
+
+
+@pytest.mark.parametrize("call", ["helpers.shout(", "remembered("])
+def test_a_function_behind_a_module_or_a_decorator_is_part_of_the_shape(declare, call):
+    def shape(method):
+        helpers = ModuleType("deployed.helpers")
+        exec(f"def shout(text): return text.{method}()", vars(helpers))
+        module = {"__name__": "deployed", "helpers": helpers, "remembered": cache(helpers.shout)}
+        exec(SOURCE.replace("= shout(", f"= {call}"), module)
+        return declare(module["BookSerializer"]).payload.shape()
+
+    assert shape("upper") == shape("upper") != shape("lower")
+
+
+def test_sites_in_two_schemas_of_one_database_have_their_own_entries(deploy, monkeypatch):
+    live = deploy().payload.shape()
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "options", "-c search_path=staging")
+    assert deploy().payload.shape() != live
 
 
 def test_a_write_invalidates_every_shape(deploy, transactional_db):
