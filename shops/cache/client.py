@@ -12,7 +12,7 @@ from django.db import connections
 from django.utils.module_loading import import_string
 from django_redis.cache import RedisCache
 from hiredis import pack_command
-from redis import ConnectionError, ConnectionPool
+from redis import ConnectionError, ConnectionPool, ResponseError
 
 from .conf import config
 from .errors import RedisDown
@@ -99,7 +99,12 @@ def sender(client: Any) -> Callable[..., Any]:
                     return connection.read_response()
             connection.send_packed_command(packed)
             return connection.read_response()
+        except ResponseError:
+            raise
+        except BaseException:
+            connection.disconnect()  # A reply may be on its way. It reopens when next used.
+            raise
         finally:
-            idle.append(connection)  # After a failure it is closed, and reopens when next used.
+            idle.append(connection)
 
     return send
