@@ -95,6 +95,7 @@ class Keeper:
                 raise Unavailable("The change table was not drained in time.")
             redis_failed = self._store.outage.failed_at > arrived
         drain.result()
+        self._memory.end_lease()
         sleep(LEASE_S)  # Even if another process drained our rows: it may have just done so.
 
     def _catch_up(self, now: float) -> None:
@@ -157,6 +158,7 @@ class Keeper:
         except Exception as error:
             triggers.stamp(connection)  # Raises if the database is down, which alone excuses this.
             self.trigger_outage.begin(error)
+            connection.close()  # It may lead to a primary that has been demoted.
             return
         if self.trigger_outage.active or self._stamp not in (None, stamp):
             self._store.new_epoch()  # Writes may have gone unrecorded meanwhile.

@@ -108,6 +108,11 @@ class Memory:
             self._cursor, self._epoch = cursor, epoch
             self._leased_until = max(self._leased_until, sent + LEASE_S)
 
+    def end_lease(self) -> None:
+        """After this process's own write. Waiting is not enough when a test freezes the clock."""
+        with self._lock:
+            self._leased_until, self._newest_poll = float("-inf"), (float("-inf"), Flight())
+
     def _renew_lease(self, started: float) -> None:
         # Joining only a poll that will do keeps a hit to one round trip on a slow link.
         with self._lock:

@@ -44,6 +44,7 @@ class Runtime:
             self.store.new_epoch()
         else:
             self.store.invalidate(names)
+        self.memory.end_lease()
         sleep(LEASE_S)
 
     def keep_house(self) -> None:

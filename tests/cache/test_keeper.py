@@ -1,5 +1,5 @@
 from shops.cache.errors import RedisDown
-from tests.cache.support import PATIENCE_S, rename
+from tests.cache.support import PATIENCE_S, postgresql_only, rename, sql
 from tests.servers import wait_until
 
 
@@ -17,3 +17,15 @@ def test_a_writer_behind_a_drain_that_timed_out_does_not_wait_for_its_own(
 
     wait_until(gave_up, PATIENCE_S / 3)
     assert second_write.exception() is None
+
+
+@postgresql_only
+def test_caching_resumes_after_a_drain_met_a_read_only_session(shop, other, outsider, idle):
+    """As on a primary that was demoted, whose address now leads to the new one."""
+    other.runtime.keeper._drainer.submit(lambda: sql("SET default_transaction_read_only = on"))
+    outsider().execute("UPDATE shops_shop SET name = 'new'")
+    assert other.get(shop.pk).source == "bypass"
+
+    idle()
+
+    assert other.get(shop.pk).source == "rebuilt"

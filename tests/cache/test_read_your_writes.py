@@ -262,3 +262,14 @@ def test_readers_never_fall_behind_writers_running_flat_out(live_cache, new_proc
 
     for each in writes + reads:
         each.result()
+
+
+def test_a_process_reads_its_own_write_though_a_test_has_frozen_the_clock(shop, monkeypatch):
+    monkeypatch.setattr(memory, "monotonic", lambda: 1e12)  # As freezegun does.
+    monkeypatch.setattr("shops.cache.reader.monotonic", lambda: 1e12)
+    monkeypatch.setattr("shops.cache.keeper.Keeper.may_answer", lambda *_: True)
+    assert [shop_cache.get(shop.pk).source for _ in range(4)][-1] == "memory"
+
+    rename(shop)
+
+    assert name_of(shop_cache.get(shop.pk)) == "new"
