@@ -11,6 +11,7 @@ from django.core.handlers.base import BaseHandler
 from django.db import InterfaceError, OperationalError, connections
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import parse_etags
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import get_object_or_404
 from rest_framework.mixins import RetrieveModelMixin
 from rest_framework.renderers import JSONRenderer
@@ -114,7 +115,8 @@ class _Rendered(HttpResponse):
     @property
     def data(self) -> Any:
         """As on DRF's Response, for the project's tests."""
-        return json.loads(self.content)
+        data = json.loads(self.content)
+        return NotFound(data).detail if self.status_code == 404 else data
 
 
 def _tag(meta: dict[str, Any], entry: Entry, response: HttpResponse) -> HttpResponse:

@@ -325,6 +325,11 @@ def test_a_missing_id_is_read_once_and_cached(client, mount):
     assert statuses == ["fwd=miss", "hit"]
 
 
+def test_a_404s_data_has_drfs_error_code(client, mount):
+    mount(Cached)
+    assert client.get("/3/").data["detail"].code == "not_found"
+
+
 def test_a_browser_gets_the_browsable_api_with_forms_that_hold_the_row(client, mount):
     html = {"Accept": "text/html,*/*;q=0.8"}
     mount(variant(Cached, **VIEWS["model permissions"]))
