@@ -18,7 +18,7 @@ from .read_ahead import OpenCursors
 from .runtime import runtimes, thread_connections
 from .workers import in_transaction
 
-_NOT_A_WRITE = re.compile(r"\s*(SELECT\b[^;]*+;?\s*$|(CREATE|ALTER|DROP)\b)", re.I)
+_NOT_A_WRITE = re.compile(r"\s*((SELECT|CREATE|ALTER|DROP)\b[^;]*+;?\s*$|CREATE TRIGGER )", re.I)
 _WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|TRUNCATE|MERGE|REPLACE)\b", re.I)
 
 

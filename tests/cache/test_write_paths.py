@@ -346,11 +346,12 @@ def test_the_hook_survives_reconnecting_inside_another_execute_wrapper(shop, oth
         SQL("\nUPDATE\n{} SET name = 'new'").format(Identifier("shops_shop")),
         b"\nUPDATE\nshops_shop SET name = 'new'",
         "SELECT 1; UPDATE shops_shop SET name = 'new'",
+        "DROP TABLE IF EXISTS scratch; UPDATE shops_shop SET name = 'new'",
         "DO $$ BEGIN UPDATE shops_shop SET name = 'new'; END $$",
         "MERGE INTO shops_shop USING (SELECT 1) one ON true "
         "WHEN MATCHED THEN UPDATE SET name = 'new'",
     ],
-    ids=["composed", "bytes", "after a select", "do", "merge"],
+    ids=["composed", "bytes", "after a select", "after a drop", "do", "merge"],
 )
 def test_postgresqls_other_forms_of_a_write_are_visible_at_once(shop, other, statement):
     with connection.cursor() as cursor:
