@@ -79,6 +79,7 @@ class Payload:
 
     def render(self, instance: Model) -> bytes:
         row = copy(instance)  # The caller's must not keep related rows that may change later.
+        vars(row).pop("_prefetched_objects_cache", None)  # Perhaps old, or filtered.
         self._prefetch([row])
         return self._render([row])[row.pk]
 

@@ -192,6 +192,13 @@ def test_render_gives_the_cached_etag_and_leaves_the_instance_alone(transactiona
     assert book_cache.render(book).data["stars"] == [2]
 
 
+def test_render_does_not_use_what_the_caller_prefetched(db):
+    book = BookFactory()
+    book = Book.objects.prefetch_related("reviews").get(pk=book.pk)
+    Review.objects.create(book=book, stars=2)
+    assert book_cache.render(book).data["stars"] == [2]
+
+
 def test_a_batch_costs_one_query_and_one_for_each_list(db, django_assert_num_queries):
     books = BookFactory.create_batch(20)
     with django_assert_num_queries(3):
