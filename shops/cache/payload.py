@@ -112,7 +112,8 @@ class Payload:
                 lookup = "__".join(steps)
                 self._managers[lookup] = model._default_manager if many else model._base_manager
                 # A join would drop the row if its key pointed nowhere.
-                if joinable := joinable and not many and getattr(field, "db_constraint", True):
+                constrained = getattr(field, "db_constraint", True) and field.model._meta.managed
+                if joinable := joinable and not many and constrained:
                     self._joins[lookup] = "__".join(names)
 
     def _rows(self, manager: Any) -> QuerySet[Any]:
@@ -132,17 +133,19 @@ class Payload:
 
     @cached_property
     def _unwatched_joins(self) -> set[str]:
-        """Tables that a manager joins by a key that no watched relation follows."""
+        """Tables that a manager reaches by a subquery, or by a key that is not watched."""
         keys = {key for each in self.dependencies for key in (each.field, each.joins)}
         root = self._rows(self.model._default_manager).order_by()
         tables = set()
         for rows in [root, *map(self._rows, self._managers.values())]:
             query: Any = rows.query.chain()
             query.get_compiler(self._database).pre_sql_setup()  # Adds the joins for ordering.
-            for alias, join in query.alias_map.items():
+            joins = [join for alias, join in query.alias_map.items() if query.alias_refcount[alias]]
+            for join in joins:
                 key = join.join_type and getattr(join.join_field, "field", join.join_field)
-                if key and query.alias_refcount[alias] and key not in keys:
+                if key and key not in keys:
                     tables.add(join.table_name)
+            tables.update(_tables(str(rows.query)) - Counter(join.table_name for join in joins))
         return tables
 
     def _only_watched_tables(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:

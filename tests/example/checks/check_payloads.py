@@ -91,7 +91,12 @@ def test_a_managers_join_back_to_the_cached_row_is_harmless(declare, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "rows", [Keeper.objects.filter(boss__name="Ann"), Keeper.objects.order_by("boss__name")]
+    "rows",
+    [
+        Keeper.objects.filter(boss__name="Ann"),
+        Keeper.objects.order_by("boss__name"),
+        Keeper.objects.filter(boss__in=Keeper.objects.filter(name="Ann")),
+    ],
 )
 def test_a_join_is_refused_though_another_relation_watches_its_table(declare, monkeypatch, rows):
     pk, shown = Keeper.objects.create().pk, serializer(Keeper, "friends")
