@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from time import monotonic
 from typing import Any
 
 from django.db import connections
@@ -35,16 +36,16 @@ def deferred_invalidation() -> Iterator[None]:
 
     Until then a read, even in this thread, may return what was there before.
     """
-    outer, _deferred.databases = _deferred.databases, set()
+    outer, _deferred.databases, began = _deferred.databases, set(), monotonic()
     try:
         yield
     finally:
         databases, _deferred.databases = _deferred.databases, outer
         for database in databases:
-            settle(connections[database])
+            settle(connections[database], began)
 
 
-def settle(connection: Connection) -> None:
+def settle(connection: Connection, write_began: float | None = None) -> None:
     """Make what this connection has committed visible to every later read."""
     if _deferred.databases is not None:
         _deferred.databases.add(connection.alias)
@@ -53,7 +54,7 @@ def settle(connection: Connection) -> None:
     # Without Redis the change rows stay, and every process drains them before it reads again.
     with suppress(RedisDown):
         try:
-            runtime.keeper.settle()
+            runtime.keeper.settle(write_began)
         except RedisDown:
             raise
         except Exception as error:

@@ -76,7 +76,7 @@ class Keeper:
         if not (self.database_outage.active or self.load_outage.active):
             self._start_round(load_error=error)
 
-    def settle(self) -> None:
+    def settle(self, write_began: float | None = None) -> None:
         """Return when no read that begins from now on can miss what was committed until now.
 
         Raises RedisDown, or whatever kept the drain from the database.
@@ -89,11 +89,11 @@ class Keeper:
                 drain = self._for_writers = self._drainer.submit(self._drain)
         redis_failed = False
         while not wait([drain], GLANCE_S / 2).done:
-            if redis_failed:  # In a drain ahead of ours. A write pays for one time-out only.
+            if redis_failed:  # Since the write began. A write pays for one time-out only.
                 raise RedisDown("Redis timed out.")
             if monotonic() > arrived + config().deadline_s / 2:
                 raise Unavailable("The change table was not drained in time.")
-            redis_failed = self._store.outage.failed_at > arrived
+            redis_failed = self._store.outage.failed_at > (write_began or arrived)
         drain.result()
         self._memory.end_lease()
         sleep(LEASE_S)  # Even if another process drained our rows: it may have just done so.

@@ -1,3 +1,4 @@
+from shops.cache import deferred_invalidation
 from shops.cache.errors import RedisDown
 from tests.cache.support import PATIENCE_S, postgresql_only, rename, sql
 from tests.servers import wait_until
@@ -17,6 +18,20 @@ def test_a_writer_behind_a_drain_that_timed_out_does_not_wait_for_its_own(
 
     wait_until(gave_up, PATIENCE_S / 3)
     assert second_write.exception() is None
+
+
+def test_a_write_whose_mutex_timed_out_does_not_wait_for_its_drain(
+    shop, no_timer, runtime, spawn, pause, caplog
+):
+    pause(runtime.store, "invalidate", before=True)
+
+    def write():
+        with deferred_invalidation():
+            runtime.store.outage.begin(RedisDown("Timed out."))
+            rename(shop, "new")
+
+    spawn(write).result(PATIENCE_S)
+    assert "A drain failed" not in caplog.text  # As it would, having been waited for in vain.
 
 
 @postgresql_only

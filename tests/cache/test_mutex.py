@@ -99,7 +99,7 @@ def test_two_threads_that_come_first_at_once_share_one_local_lock(runtime, spawn
 def test_commits_in_the_block_are_drained_once_at_its_end(shop, other, runtime, monkeypatch):
     other.remember(shop.pk)
     settled, settle = [], runtime.keeper.settle
-    monkeypatch.setattr(runtime.keeper, "settle", lambda: settled.append(settle()))
+    monkeypatch.setattr(runtime.keeper, "settle", lambda *_: settled.append(settle()))
 
     with deferred_invalidation():
         rename(shop, "first")

@@ -32,13 +32,13 @@ def rename(pk):
 
 
 def rename_and_die(pk):
-    Keeper.settle = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+    Keeper.settle = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     rename(pk)
 
 
 def rename_and_freeze(pk):
     settle = Keeper.settle
-    Keeper.settle = lambda keeper: signal.raise_signal(signal.SIGSTOP) or settle(keeper)
+    Keeper.settle = lambda *args: signal.raise_signal(signal.SIGSTOP) or settle(*args)
     try:
         return rename(pk)
     except Error:
