@@ -1,13 +1,36 @@
 """The admin's forms."""
 
+import json
 from typing import Any
 
 from django import forms
+from django.forms.fields import InvalidJSONInput
 
 from shops.models import MAX_COUNT, Offer, Shop
 
 
+class JSONField(forms.JSONField):
+    """Django's, except that what cannot be parsed or shown again is an error in the form."""
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            parsed = super().to_python(value)
+            json.dumps(parsed, ensure_ascii=False).encode()
+        except (RecursionError, UnicodeError):
+            raise forms.ValidationError(self.error_messages["invalid"], "invalid") from None
+        return parsed
+
+    def bound_data(self, data: Any, initial: Any) -> Any:
+        try:
+            return self.to_python(data)
+        except forms.ValidationError:
+            return InvalidJSONInput(data)
+
+
 class ShopForm(forms.ModelForm):
+    class Meta:
+        field_classes = {"images": JSONField}
+
     def clean(self) -> dict[str, Any]:
         # An emptied box arrives as None, which these columns do not take.
         for name in ["sold", "review_count", "images"]:

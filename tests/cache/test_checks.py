@@ -1,5 +1,6 @@
 """What `manage.py check` and `migrate` say about the servers, and when they keep quiet."""
 
+import django
 import pytest
 from django.core import checks
 from django.core.management import call_command
@@ -61,5 +62,6 @@ def test_check_and_migrate_are_quiet_on_a_fresh_site_whose_redis_is_not_running(
     fresh = environment(SHOPSITE_DATA_DIR=tmp_path)
 
     assert manage("check", env=fresh).stderr == ""
-    assert not list(tmp_path.glob("*.sqlite3"))
+    if django.VERSION < (6, 1):  # From then on, Django's own checks create the file.
+        assert not list(tmp_path.glob("*.sqlite3"))
     assert [manage("migrate", env=fresh).stderr for _ in range(2)] == ["", ""]

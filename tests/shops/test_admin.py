@@ -34,7 +34,17 @@ def test_a_shop_can_be_added_with_every_other_box_emptied(admin_client):
     assert Shop.objects.values_list("sold", "images").get() == (0, [])
 
 
-@pytest.mark.parametrize("images", ['["ftp://a.com/"]', r'["http://a.com/\u0000"]', "[1]", "3"])
+@pytest.mark.parametrize(
+    "images",
+    [
+        '["ftp://a.com/"]',
+        r'["http://a.com/\u0000"]',
+        "[1]",
+        "3",
+        r'["\ud800"]',
+        pytest.param("[" * 100_000, id="deep"),
+    ],
+)
 def test_images_must_be_web_addresses(admin_client, images):
     page = admin_client.post("/admin/shops/shop/add/", {"name": "A", "images": images})
     assert list(page.context["adminform"].errors) == ["images"]

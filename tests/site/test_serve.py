@@ -42,6 +42,12 @@ def test_the_api_keeps_the_security_headers_and_the_host_check(site):
     assert site.request(SHOP, headers={"Host": "elsewhere.example"}).status == 400
 
 
+@pytest.mark.parametrize("header", ["Accept", "Content-Type"])
+def test_a_media_type_with_an_unknown_encoding_in_a_parameter_is_no_error(site, header):
+    odd = {header: "application/json; a*=unknown''%41"}
+    assert site.request("/api/shops/1/", headers=odd).status == 200
+
+
 def test_a_404_is_not_logged(site):
     for path in ("/nowhere", "/api/shops/987654/"):
         assert site.request(path).status == 404

@@ -44,12 +44,12 @@ class Command(BaseCommand):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: sys.exit())
         with private_redis.kept_running():
-            self.check()
             self.prepare_database(url, with_demo=options["demo"])
             server.serve(address, port, workers, lambda: self.say(f"Ready at {url}/"))
 
     def prepare_database(self, url: str, *, with_demo: bool) -> None:
         try:
+            self.check()  # From Django 6.1 on, this connects.
             if with_demo:
                 call_command("migrate", interactive=False, verbosity=0)
                 self.describe_demo(url, demo.fill_if_empty())
