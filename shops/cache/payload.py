@@ -1,7 +1,6 @@
 """From rows to JSON bytes, refusing whatever could go stale unseen or differ between callers."""
 
 import re
-import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -43,10 +42,10 @@ class Payload:
         self.model: type[Model] = serializer_class.Meta.model
         self._serializer_class, self._name = serializer_class, serializer_class.__name__
         self._version, self._database = version, database
-        self._local = threading.local()
         serializer = self._new_serializer()
         self._fields = list(all_fields(serializer))
-        self._reusable = not any(map(runs_own_code, self._fields))
+        # Building a serializer costs more than the query, and stock fields keep no state.
+        self._shared = None if any(map(runs_own_code, self._fields)) else serializer
         self._related = sorted({*related, *embedded_paths(serializer, self.model)})
         self.dependencies = dependencies_of(self.model, self._related)
         self._watched_tables = Counter(each.table for each in self.dependencies)
@@ -89,12 +88,9 @@ class Payload:
             return {row.pk: to_json(self._represent(row)) for row in rows}
 
     def _represent(self, row: Model) -> Any:
-        if not self._reusable:
+        if self._shared is None:
             return self._new_serializer(row).data
-        # Building a serializer's fields costs more than the query, so each thread keeps one.
-        if not hasattr(self._local, "serializer"):
-            self._local.serializer = self._new_serializer()
-        return self._local.serializer.to_representation(row)
+        return self._shared.to_representation(row)
 
     def _new_serializer(self, row: Model | None = None) -> Any:
         return self._serializer_class(row, context=_NoContext(self._name))
