@@ -73,7 +73,7 @@ def _start_worker() -> WSGIHandler:
     request_finished.disconnect(close_caches)
     if not settings.DEBUG:
         request_started.disconnect(reset_queries)
-    gc.set_threshold(20_000)  # Fewer collections, each of which stops every thread.
+    gc.set_threshold(10_000)  # Fewer collections, each of which stops every thread.
     return application
 
 

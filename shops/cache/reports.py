@@ -51,6 +51,11 @@ class Reporter:
                 self._seal()
                 self._send()
 
+    def collect(self) -> None:
+        """Add up the reads noted so far, which frees their entries."""
+        with self._lock:
+            self._collect()
+
     def _collect(self) -> None:
         by_event, by_name = self._counters.take()
         now = current_minute()

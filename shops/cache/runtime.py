@@ -56,6 +56,8 @@ class Runtime:
             if monotonic() >= reported + REPORT_S and not self.retired:
                 reported = monotonic()
                 self.reporter.report()
+            else:
+                self.reporter.collect()
         # Each TransactionTestCase retires a runtime, and a quick suite would fill the database.
         self.loaders.dismiss()
         self.keeper.dismiss()
