@@ -7,6 +7,7 @@ from django.urls import reverse
 from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.exceptions import ValidationError
 from rest_framework.generics import ListAPIView
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
@@ -58,6 +59,14 @@ class ShopList(ListAPIView[Shop]):
     filterset_class = ShopFilter
     search_fields = ["name__contains_any_case"]
     ordering_fields = ["id", *SHOP_ORDERINGS]
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # The usual answer, without the parsing that is a tenth of a cached batch.
+        plain = request.META.get("HTTP_ACCEPT", "*/*") in ("*/*", JSONRenderer.media_type)
+        usual = self.renderer_classes[0] is JSONRenderer and "format" not in request.query_params
+        if plain and usual:
+            return JSONRenderer(), JSONRenderer.media_type
+        return super().perform_content_negotiation(request, force)
 
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
         if "ids" not in request.query_params:
