@@ -10,7 +10,7 @@ PKS = range(1, 101)
 def run(lab):
     def batches(contender):
         path = "/api/shops/" if contender.name == OURS else "/api/batch/"
-        return [client.batch(PKS, *map(opening, PKS), path=path)] * lab.scaled(200)
+        return [client.batch(PKS, *map(opening, PKS), path=path)] * lab.scaled(1000)
 
     times = lab.one_at_a_time([OURS, GET_OR_SET], batches)
     times["get_many"] = times.pop(GET_OR_SET)

@@ -94,7 +94,10 @@ def read_held(pk, flag):
 
 def drop_field(name):
     """Before the first read, this makes the process another version of the code."""
+    global get
     ShopSerializer.Meta.fields.remove(name)
+    if settings.CONTENDER == OURS:  # A declaration reads its serializer at start-up.
+        get = type(shop_cache)(ShopSerializer).get
 
 
 def counting_s(pks):
