@@ -8,14 +8,14 @@ import threading
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import monotonic, sleep
+from time import monotonic
 
 from django.db import connections
 
 from . import changes, triggers
 from .conf import config
 from .errors import Outage, RedisDown, Unavailable
-from .memory import LEASE_S, Memory
+from .memory import Memory
 from .store import Store
 from .workers import Workers
 
@@ -95,8 +95,8 @@ class Keeper:
                 raise Unavailable("The change table was not drained in time.")
             redis_failed = self._store.outage.failed_at > (write_began or arrived)
         drain.result()
-        self._memory.end_lease()
-        sleep(LEASE_S)  # Even if another process drained our rows: it may have just done so.
+        # Even if another process drained our rows: it may have just done so.
+        self._memory.outlast_leases()
 
     def _catch_up(self, now: float) -> None:
         with self._lock:

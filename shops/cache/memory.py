@@ -8,7 +8,7 @@ a write has returned has heard of that write, and no two clocks need agree.
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
-from time import monotonic, time
+from time import monotonic, sleep, time
 
 from .conf import config
 from .entry import Entry
@@ -108,10 +108,11 @@ class Memory:
             self._cursor, self._epoch = cursor, epoch
             self._leased_until = max(self._leased_until, sent + LEASE_S)
 
-    def end_lease(self) -> None:
-        """After this process's own write. Waiting is not enough when a test freezes the clock."""
-        with self._lock:
+    def outlast_leases(self) -> None:
+        """After invalidating: return once every process must poll before its memory answers."""
+        with self._lock:  # Ours ends now, since waiting is not enough when a test stops the clock.
             self._leased_until, self._newest_poll = float("-inf"), (float("-inf"), Flight())
+        sleep(LEASE_S)
 
     def _renew_lease(self, started: float) -> None:
         # Joining only a poll that will do keeps a hit to one round trip on a slow link.

@@ -15,7 +15,7 @@ from .counters import Counters
 from .errors import RedisDown
 from .keeper import Keeper
 from .locks import RENEW_S, Locks
-from .memory import LEASE_S, Memory
+from .memory import Memory
 from .reports import Reporter
 from .store import Store
 from .workers import Workers
@@ -44,8 +44,7 @@ class Runtime:
             self.store.new_epoch()
         else:
             self.store.invalidate(names)
-        self.memory.end_lease()
-        sleep(LEASE_S)
+        self.memory.outlast_leases()
 
     def keep_house(self) -> None:
         reported = monotonic()

@@ -18,8 +18,7 @@ pytestmark = pytest.mark.usefixtures("no_timer")
 def long_lease(shop):
     """Longer than a write takes, so that only the writer's wait can outlast it."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in "keeper", "memory", "runtime":
-            patch.setattr(f"shops.cache.{module}.LEASE_S", 0.4)
+        patch.setattr(memory, "LEASE_S", 0.4)
         yield
 
 
@@ -172,6 +171,7 @@ def test_a_reader_does_not_rely_on_a_poll_sent_before_a_write(shop, other, spawn
 
 def test_hits_within_a_lease_ask_redis_nothing(shop, other, monkeypatch):
     monkeypatch.setattr(memory, "LEASE_S", 3600)
+    monkeypatch.setattr(memory, "sleep", lambda _: None)  # Or the next write would wait it out.
     other.remember(shop.pk)
     monkeypatch.setattr(other.store, "attempt", None)
 

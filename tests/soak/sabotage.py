@@ -1,6 +1,6 @@
 """Takes one safeguard out of this process, to show that the checker notices."""
 
-from shops.cache import changes, keeper
+from shops.cache import changes, keeper, memory
 from shops.cache.store import LOCK_MS, Store
 
 
@@ -17,7 +17,7 @@ def remove_fence():
 
 def remove_lease():
     """Writers no longer wait for it."""
-    keeper.LEASE_S = 0
+    memory.sleep = lambda _: None
 
 
 def remove_drain():
