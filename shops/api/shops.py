@@ -111,8 +111,7 @@ class CategoryList(ListAPIView[Category]):
 def _save(serializer: BaseSerializer[Shop]) -> Response:
     serializer.is_valid(raise_exception=True)
     # Read back, so that the ETag is that of the values as stored, which the next GET will have.
-    stored = Shop.objects.select_related("category").get(pk=serializer.save().pk)
-    entry = shop_cache.render(stored)
+    entry = shop_cache.load(serializer.save().pk)
     return Response(entry.data, headers={"ETag": entry.etag})
 
 

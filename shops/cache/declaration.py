@@ -10,7 +10,6 @@ from django.db.models import Model
 from .dependencies import watched
 from .entry import Entry
 from .hook import watched_tables
-from .ids import Ids
 from .payload import Payload
 from .reader import Reader
 from .runtime import runtimes
@@ -38,9 +37,9 @@ class ModelCache:
         self.model: type[Model] = serializer_class.Meta.model
         self.label = self.model._meta.label
         self.database = router.db_for_write(self.model)
-        self.ids = Ids(self.model)
         related = [related] if isinstance(related, str) else related
         self.payload = Payload(serializer_class, related, version, self.database)
+        self.ids = self.payload.ids
         for model in (each.model for each in self.payload.dependencies):
             if not model._meta.auto_created and router.db_for_write(model) != self.database:
                 raise ImproperlyConfigured(
@@ -74,9 +73,10 @@ class ModelCache:
         """Invalidate, in constant time, every cached model of this model's database."""
         runtimes[self.database].invalidate(None)
 
-    def render(self, instance: Model) -> Entry:
-        """The body and ETag that this instance would be cached with."""
-        return Entry.build(self.ids.name(instance.pk), self.payload.render(instance))
+    def load(self, pk: object) -> Entry:
+        """The row's entry straight from the database, with no cache read, filled or counted."""
+        name = self.ids.name(pk)
+        return self.payload.entries([name])[0] if name else Entry.build("", None)
 
     def parse_id(self, value: object) -> Any:
         """The primary key that `value` spells, or a ValueError that names it."""
@@ -84,9 +84,8 @@ class ModelCache:
 
     def reader(self) -> Reader:
         runtime = runtimes[self.database]
-        return runtime.readers.get(self) or runtime.readers.setdefault(
-            self, Reader(runtime, self.payload, self.ids)
-        )
+        readers = runtime.readers
+        return readers.get(self) or readers.setdefault(self, Reader(runtime, self.payload))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -4,19 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
-from django.db.models import Model, Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Manager, Model, Prefetch, QuerySet, prefetch_related_objects
 from django.utils import timezone, translation
 from rest_framework.renderers import JSONRenderer
 
 from .dependencies import dependencies_of, relations
+from .entry import Entry
 from .fields import all_fields, embedded_paths, reads_the_request, runs_own_code
+from .ids import Ids
+from .prepared import ByPrimaryKey
 from .shape import shape_of
 
 # Not a column or a function, as in EXTRACT(YEAR FROM "book"."published").
@@ -40,6 +42,7 @@ class Payload:
         self, serializer_class: Any, related: Collection[str], version: object, database: str
     ) -> None:
         self.model: type[Model] = serializer_class.Meta.model
+        self.ids = Ids(self.model)
         self._serializer_class, self._name = serializer_class, serializer_class.__name__
         self._version, self._database = version, database
         serializer = self._new_serializer()
@@ -63,28 +66,24 @@ class Payload:
                 f"{_SHARED}. For a link or a file, give an id, a name or a relative URL."
             )
 
+    def entries(self, names: list[str]) -> list[Entry]:
+        """These rows as this thread's connection sees them now."""
+        pks = list(map(self.ids.pk, names))
+        bodies = self.load(pks)
+        return [Entry.build(name, bodies.get(pk)) for name, pk in zip(names, pks, strict=True)]
+
     def load(self, pks: list[Any]) -> dict[Any, bytes]:
         """The bodies of those rows that exist, from the database that takes the writes."""
         if self._unwatched_joins:
             self._refuse(self._unwatched_joins)
-        query = self._rows(self.model._default_manager).order_by().filter(pk__in=pks)
-        if self._joins:
-            query = query.select_related(*self._joins.values())
         with connections[self._database].execute_wrapper(self._only_watched_tables):
-            rows = list(query)
-            self._prefetch(rows, skip=self._joins)
-        with self._no_queries():
-            return self._render(rows)
-
-    def render(self, instance: Model) -> bytes:
-        row = copy(instance)  # The caller's must not keep related rows that may change later.
-        vars(row).pop("_prefetched_objects_cache", None)  # Perhaps old, or filtered.
-        self._prefetch([row])
-        return self._render([row])[row.pk]
-
-    def _render(self, rows: Iterable[Model]) -> dict[Any, bytes]:
-        to_json = JSONRenderer().render
-        with timezone.override(None), translation.override(settings.LANGUAGE_CODE):
+            if len(pks) == 1 and self._prepared:
+                rows = self._prepared(pks[0])
+            else:
+                rows = list(self._joined_rows().filter(pk__in=pks))
+            self._prefetch(rows)
+        to_json, language = JSONRenderer().render, settings.LANGUAGE_CODE
+        with self._no_queries(), timezone.override(None), translation.override(language):
             return {row.pk: to_json(self._represent(row)) for row in rows}
 
     def _represent(self, row: Model) -> Any:
@@ -119,9 +118,21 @@ class Payload:
             rows = rows.select_related(None).prefetch_related(None)
         return rows.defer(None)
 
-    def _prefetch(self, rows: list[Model], skip: Collection[str] = ()) -> None:
+    def _joined_rows(self) -> QuerySet[Any]:
+        rows = self._rows(self.model._default_manager).order_by()
+        return rows.select_related(*self._joins.values()) if self._joins else rows
+
+    @cached_property
+    def _prepared(self) -> ByPrimaryKey | None:
+        """None for a manager with code of its own, which may choose other rows each time."""
+        manager = self.model._default_manager
+        stock = type(manager).get_queryset is Manager.get_queryset
+        rows = self._joined_rows()
+        return ByPrimaryKey(rows) if stock and type(rows) is QuerySet else None
+
+    def _prefetch(self, rows: list[Model]) -> None:
         for lookup, manager in self._managers.items():
-            if lookup not in skip:
+            if lookup not in self._joins:
                 related = self._rows(manager)
                 # Ties are broken, so that the same rows always have the same ETag.
                 order = related.query.order_by or related.model._meta.ordering
@@ -174,5 +185,6 @@ class Payload:
         )
 
 
+@lru_cache(maxsize=64)
 def _tables(sql: str) -> Counter[str]:
     return Counter(name.strip('"') for name in _TABLE.findall(sql))

@@ -6,7 +6,6 @@ from .conf import config
 from .entry import Entry
 from .errors import Unavailable
 from .flights import Flights
-from .ids import Ids
 from .payload import Payload
 from .rebuild import Rebuilder
 from .refresh import Refresher
@@ -19,11 +18,11 @@ WARM_ATTEMPTS = 3  # A write during a load has that row's store refused.
 class Reader:
     """One declaration in one process."""
 
-    def __init__(self, runtime: Runtime, payload: Payload, ids: Ids) -> None:
+    def __init__(self, runtime: Runtime, payload: Payload) -> None:
         self.runtime, self.shape = runtime, payload.shape()
-        self._label = payload.model._meta.label
-        self._rebuilder = Rebuilder(runtime, payload, ids, self.shape)
-        self._warmer = Rebuilder(runtime, payload, ids, self.shape, remember=False)
+        self._payload, self._label = payload, payload.model._meta.label
+        self._rebuilder = Rebuilder(runtime, payload, self.shape)
+        self._warmer = Rebuilder(runtime, payload, self.shape, remember=False)
         self._refresher = Refresher(self._rebuilder, self._label)
         # Apart, so that a reader who may not trust Redis shares nothing that came from it.
         self._flights, self._bypass_flights = Flights(), Flights()
@@ -35,7 +34,7 @@ class Reader:
         try:
             if in_transaction(thread_connections.by_alias[runtime.database]):
                 # It must see its own writes, and nobody else may.
-                return {entry.name: entry for entry in self._rebuilder.load_here(names)}
+                return {entry.name: entry for entry in self._payload.entries(names)}
             if cached := runtime.keeper.may_answer(started):
                 try:
                     entries = runtime.memory.get(self.shape, names, started)

@@ -1,6 +1,5 @@
 """Past process memory: fetch, else lock, load and store, else wait for whoever does."""
 
-from collections import Counter
 from concurrent.futures import wait
 from time import monotonic, time
 
@@ -9,7 +8,6 @@ from django.db import DatabaseError, InterfaceError, OperationalError
 from .entry import Entry, Source
 from .errors import RedisDown, Refused, Unavailable
 from .flights import Results
-from .ids import Ids
 from .locks import RENEW_S, Hold
 from .payload import Payload
 from .runtime import Runtime
@@ -19,29 +17,30 @@ MAX_INVALIDATIONS = 2  # Of one awaited load. Past this, a key written often wou
 
 class Rebuilder:
     def __init__(
-        self, runtime: Runtime, payload: Payload, ids: Ids, shape: str, *, remember: bool = True
+        self, runtime: Runtime, payload: Payload, shape: str, *, remember: bool = True
     ) -> None:
         self._runtime, self._store, self._memory = runtime, runtime.store, runtime.memory
-        self._payload, self._ids, self._shape, self._remember = payload, ids, shape, remember
+        self._payload, self._shape, self._remember = payload, shape, remember
         self._failed = f"failed {shape}"  # Another deploy's serializer may work where ours fails.
 
     def read(self, names: list[str], deadline: float, *, stale_ok: bool = True) -> Results:
         results: Results = {}
-        heard: Counter[str] = Counter()
+        heard: list[str] = []
         source: Source = "redis"
         try:
-            while heard["changed"] < MAX_INVALIDATIONS:
+            while heard.count("changed") < MAX_INVALIDATIONS:
                 _, cold = self._fetch(names, results, source, stale_ok)
-                if cold:
-                    with self._runtime.locks.take(cold) as hold:
-                        if hold.names:
-                            self._rebuild(hold, results, deadline, stale_ok)
+                if not cold:
+                    return results
+                with self._runtime.locks.take(cold) as hold:
+                    if hold.names:
+                        self._rebuild(hold, results, deadline, stale_ok)
                 if not (names := [name for name in cold if name not in results]):
                     return results
                 # We hold no lock here, so overlapping batches cannot deadlock.
-                heard[self._store.wait(names[0])] += 1
+                heard.append(self._store.wait(names[0]))
                 source = "waited"
-                if heard[self._failed]:
+                if heard[-1] == self._failed:
                     raise Unavailable(f"Another process failed to load {names[0]}.")
                 if monotonic() > deadline:
                     raise Unavailable(f"Another process is still loading {names[0]}.")
@@ -56,7 +55,7 @@ class Rebuilder:
         # Giving up early keeps the server's threads free for rows that are cached.
         if keeper.database_hangs and loaders.stuck:
             raise Unavailable("The database is still not answering.")
-        job = loaders.submit(lambda: self.load_here(names))
+        job = loaders.submit(lambda: self._payload.entries(names))
         try:
             while not wait([job], min(RENEW_S, deadline - monotonic())).done:
                 keeper.may_answer(monotonic())  # Its drains tell a slow query from a dead database.
@@ -69,11 +68,6 @@ class Rebuilder:
             raise Unavailable(f"The database failed: {error}") from error
         keeper.load_worked(begun)
         return {entry.name: (entry, begun) for entry in entries}
-
-    def load_here(self, names: list[str]) -> list[Entry]:
-        pks = [self._ids.pk(name) for name in names]
-        bodies = self._payload.load(pks)
-        return [Entry.build(name, bodies.get(pk)) for name, pk in zip(names, pks, strict=True)]
 
     def _fetch(
         self, names: list[str], results: Results, source: Source, stale_ok: bool

@@ -25,7 +25,7 @@ class Process:
     def __init__(self, cache=shop_cache):
         self.runtime = Runtime(cache.database)
         self.store, self.memory = self.runtime.store, self.runtime.memory
-        self._cache, self._reader = cache, Reader(self.runtime, cache.payload, cache.ids)
+        self._cache, self._reader = cache, Reader(self.runtime, cache.payload)
         threading.Thread(target=self.runtime.keep_house, daemon=True).start()
 
     def get(self, pk):

@@ -48,7 +48,7 @@ def differences(cache: ModelCache, entries: list[Entry]) -> dict[Any, str]:
     if not entries:
         return {}
     reader = cache.reader()
-    loader = Rebuilder(reader.runtime, cache.payload, cache.ids, reader.shape)
+    loader = Rebuilder(reader.runtime, cache.payload, reader.shape)
     rows = loader.load([entry.name for entry in entries], monotonic() + config().deadline_s)
     suspects = {each.name: each for each in entries if each.body != rows[each.name][0].body}
     if not suspects:

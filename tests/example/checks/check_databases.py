@@ -36,7 +36,7 @@ def test_a_lagging_replica_is_never_read(book):
     book.tags.create(name="novel")
     entry = book_cache.get(book.pk)
     assert (entry.data["stars"], entry.data["tags"]) == ([5], ["novel"])
-    assert book_cache.render(Book.objects.using("default").get()).etag == entry.etag
+    assert book_cache.load(book.pk).etag == entry.etag
 
 
 def test_a_change_finds_a_book_that_the_replica_lacks(book):

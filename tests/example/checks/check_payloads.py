@@ -219,3 +219,11 @@ def test_keys_and_relations_that_cannot_be_watched_are_refused(declare):
     ]:
         with pytest.raises(ImproperlyConfigured, match=message):
             declare(shown)
+
+
+def test_a_manager_with_its_own_code_is_asked_at_each_load(declare, monkeypatch):
+    sign, cache = Sign.objects.create(), declare(serializer(Sign, "id"))
+    assert cache.load(sign.pk).body
+    hidden = Sign.everything.filter(hidden=True)
+    monkeypatch.setattr(type(Sign.objects), "get_queryset", lambda _: hidden)
+    assert not cache.load(sign.pk).body

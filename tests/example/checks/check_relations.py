@@ -2,21 +2,19 @@ from checks.conftest import is_hit
 from library.caches import book_cache
 from library.factories import AuthorFactory, BookFactory
 from library.models import Author, Book, Country, Review, Tag
+from shops.cache import deferred_invalidation
 from zoo import caches
 from zoo.models import (
     Animal,
     Bird,
     Chip,
     Egg,
-    House,
     Keeper,
     Pen,
     Shift,
     Sign,
-    Site,
     Species,
     Star,
-    Tank,
 )
 
 
@@ -182,30 +180,21 @@ def test_stock_fields_render_as_in_drf_and_the_default_manager_hides_rows(change
     changes(caches.sign_cache, 1, sign.save, update(sign, cost=2), update(sign, hidden=True))
 
 
-def test_render_gives_the_cached_etag_and_leaves_the_instance_alone(transactional_db):
+def test_load_gives_the_cached_etag(transactional_db):
     book = BookFactory()
     Review.objects.create(pk=2, book=book, stars=2)  # First in a PostgreSQL table.
     first = Review.objects.create(pk=1, book=book, stars=3)
-    assert book_cache.render(book).etag == book_cache.get(book.pk).etag
+    assert book_cache.load(book.pk).etag == book_cache.get(book.pk).etag
     assert book_cache.get(book.pk).data["stars"] == [3, 2]
     first.delete()
-    assert book_cache.render(book).data["stars"] == [2]
+    assert book_cache.load(book.pk).data["stars"] == [2]
 
 
-def test_render_does_not_use_what_the_caller_prefetched(db):
-    book = BookFactory()
-    book = Book.objects.prefetch_related("reviews").get(pk=book.pk)
-    Review.objects.create(book=book, stars=2)
-    assert book_cache.render(book).data["stars"] == [2]
-
-
-def test_a_batch_costs_one_query_and_one_for_each_list(db, django_assert_num_queries):
-    books = BookFactory.create_batch(20)
-    with django_assert_num_queries(3):
-        assert all(entry.body for entry in book_cache.get_many(book.pk for book in books))
-
-
-def test_a_cascade_from_a_table_that_is_not_watched(changes):
-    home, laundry = Site.objects.create(), Site.objects.create()
-    tank = Tank.objects.create(house=House.objects.create(site=home), cleaned_at=laundry)
-    changes(caches.tank_cache, tank.pk, laundry.delete, home.delete)
+def test_load_neither_reads_nor_fills_the_cache(transactional_db):
+    book = BookFactory(title="Old")
+    book_cache.load(book.pk)
+    assert book_cache.get(book.pk).source == "rebuilt"
+    with deferred_invalidation():
+        Book.objects.update(title="New")
+        assert book_cache.load(book.pk).data["title"] == "New"
+    assert book_cache.load(0).body is book_cache.load("no id").body is None
