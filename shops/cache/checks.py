@@ -84,7 +84,7 @@ def _redis_problem(store: Store) -> str:
     """Try what the cache does: an old server, a replica and a narrow ACL all refuse it."""
     store.outage.active = True  # The check reports it, so the log need not.
     try:
-        store.poll(b"", b"")
+        store.invalidate(["check"])  # No entry has this name.
     except RedisDown as error:
         if isinstance(error.__cause__, ResponseError | AuthenticationError):
             return str(error)

@@ -11,8 +11,7 @@ from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 from django_redis.cache import RedisCache
-from hiredis import pack_command
-from redis import ConnectionError, ConnectionPool, ResponseError
+from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from .conf import config
 from .errors import RedisDown
@@ -75,36 +74,20 @@ def redis_backend() -> Any:
     )
 
 
-def sender(client: Any) -> Callable[..., Any]:
-    """A function that sends one command, which must be safe to repeat, and returns its reply.
+class SentinelWatch:
+    """After a planned failover, the replaced primary goes on taking writes for ten seconds."""
 
-    A turn through redis-py's pool costs as much as the round trip, so we keep connections
-    ourselves, except under Sentinel and Cluster, whose clients have to choose the server.
-    """
-    pool: Any = getattr(client, "connection_pool", None)
-    if type(pool) is not ConnectionPool:
-        return client.execute_command
-    idle: list[Any] = []
+    def __init__(self) -> None:
+        self._primary: tuple[str, int] | None = None
 
-    def send(*command: Any) -> Any:
-        packed = [pack_command(command)]
-        try:
-            connection = idle.pop()
-        except IndexError:
-            connection = pool.connection_class(**pool.connection_kwargs)
-        try:
-            if connection.is_connected:
-                with suppress(ConnectionError):  # Redis may have closed it while it lay idle.
-                    connection.send_packed_command(packed)
-                    return connection.read_response()
-            connection.send_packed_command(packed)
-            return connection.read_response()
-        except ResponseError:
-            raise
-        except BaseException:
-            connection.disconnect()  # A reply may be on its way. It reopens when next used.
-            raise
-        finally:
-            idle.append(connection)
-
-    return send
+    def follow(self, client: Any, on_change: Callable[[], None]) -> None:
+        """Ask Sentinel, if there is one, for the primary. This drops connections to any other."""
+        pool = getattr(client, "connection_pool", None)
+        if not isinstance(pool, SentinelConnectionPool):
+            return
+        self._primary = self._primary or pool.master_address
+        with suppress(MasterNotFoundError):  # The primary may well outlive its Sentinels.
+            named = pool.get_master_address()
+            if self._primary not in (None, named):
+                on_change()
+            self._primary = named

@@ -33,6 +33,7 @@ class Entry:
     etag: str
     built_at: float
     fresh_until: float
+    usable_until: float
     source: Source
 
     @classmethod
@@ -40,7 +41,8 @@ class Entry:
         now = time()
         lifetime_s = config().lifetime_s if body else config().missing_lifetime_s
         etag = f'"{blake2b(body or b"", digest_size=16).hexdigest()}"'
-        return cls(name, body, etag, now, now + lifetime_s * random.uniform(0.9, 1.1), "bypass")
+        fresh_until = now + lifetime_s * random.uniform(0.9, 1.1)
+        return cls(name, body, etag, now, fresh_until, _usable_until(fresh_until, body), "bypass")
 
     @property
     def data(self) -> Any:
@@ -50,12 +52,16 @@ class Entry:
     def cache_status(self) -> str:
         return f"shopcache; {_RFC_9211[self.source]}; detail={self.source}"
 
-    @property
-    def usable_until(self) -> float:
-        return self.fresh_until + config().grace_s if self.body else self.fresh_until
-
     def via(self, source: Source) -> "Entry":
-        return Entry(self.name, self.body, self.etag, self.built_at, self.fresh_until, source)
+        return Entry(
+            self.name,
+            self.body,
+            self.etag,
+            self.built_at,
+            self.fresh_until,
+            self.usable_until,
+            source,
+        )
 
     def pack(self, shape: str, epoch: bytes) -> bytes:
         header = _HEADER.pack(epoch, self.built_at, self.fresh_until, self.etag.encode())
@@ -70,7 +76,12 @@ class Entry:
             return None
         _, built_at, fresh_until, etag = _HEADER.unpack_from(packed)
         body = packed[_HEADER.size :] or None
-        return cls(name, body, etag.decode(), built_at, fresh_until, "redis")
+        usable_until = _usable_until(fresh_until, body)
+        return cls(name, body, etag.decode(), built_at, fresh_until, usable_until, "redis")
+
+
+def _usable_until(fresh_until: float, body: bytes | None) -> float:
+    return fresh_until + config().grace_s if body else fresh_until
 
 
 def _checksum(name: str, shape: str, packed: bytes) -> bytes:

@@ -29,9 +29,9 @@ class Shelf:
         self._limit_bytes = limit_bytes
 
     def add(self, key: tuple[str, str], entry: Entry) -> None:
-        if _size(entry) <= self._limit_bytes:
+        if (size := _size(entry)) <= self._limit_bytes:
             self.entries[key] = entry
-            self.bytes += _size(entry)
+            self.bytes += size
         while self.bytes > self._limit_bytes:
             self.bytes -= _size(self.entries.popitem(last=False)[1])
 
@@ -65,14 +65,17 @@ class Memory:
         rows, missing = self._rows.entries, self._missing.entries
         # The lease comes first: an entry looked up before it may be one that its poll removed.
         if started >= self._leased_until:
-            if not any((shape, name) in rows or (shape, name) in missing for name in names):
+            for name in names:
+                if (shape, name) in rows or (shape, name) in missing:
+                    self._renew_lease(started)
+                    break
+            else:
                 return {}
-            self._renew_lease(started)
         found, now = {}, time()
         for name in names:
             key = shape, name
             entry = rows.get(key) or missing.get(key)
-            if entry and (now < entry.fresh_until or now < entry.usable_until):
+            if entry and now < entry.usable_until:
                 found[name] = entry
                 try:
                     (rows if entry.body else missing).move_to_end(key)

@@ -1,7 +1,6 @@
 """What the cache says to Redis. Each method is one round trip, and safe to repeat."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from hashlib import sha1
 from importlib.resources import files
@@ -9,12 +8,12 @@ from time import monotonic, time
 from typing import Any, TypeVar
 
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
-from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
-from .client import key_prefix, redis_backend, sender
+from .client import SentinelWatch, key_prefix, redis_backend
 from .conf import config
 from .entry import Entry
 from .errors import Outage, RedisDown, Refused
+from .sender import sender
 
 T = TypeVar("T")
 
@@ -34,7 +33,7 @@ def _script(name: str) -> tuple[str, str]:
 class Store:
     def __init__(self, database: str) -> None:
         self._namespace = key_prefix(database)
-        self._primary: tuple[str, int] | None = None
+        self._sentinel = SentinelWatch()
         self.outage = Outage("Redis is down, so the cache is bypassed", "Redis is back.")
         self.refusals = Outage("Redis refuses to store entries", "Redis stores entries again.")
 
@@ -67,12 +66,12 @@ class Store:
             raise RedisDown(f"Redis is unavailable: {error}") from error
 
     def run(self, script: str, keys: Sequence[str], *args: str | bytes | int) -> Any:
-        """Run lua/<script>.lua on the feed and these keys, which are given without the prefix."""
+        """Run lua/<script>.lua on the head and these keys, which are given without the prefix."""
         sha, text = _script(script)
 
         def call() -> Any:
             prefix = self.prefix
-            rest = (len(keys) + 1, prefix + "feed", *[prefix + key for key in keys], *args)
+            rest = (len(keys) + 1, prefix + "head", *[prefix + key for key in keys], *args)
             try:
                 return self._send("EVALSHA", sha, *rest)
             except NoScriptError:
@@ -86,7 +85,7 @@ class Store:
         now, found = time(), {}
         for name, value in zip(names, values, strict=True):
             entry = value and Entry.unpack(name, shape, epoch, value)
-            if entry and (now < entry.fresh_until or now < entry.usable_until):
+            if entry and now < entry.usable_until:
                 found[name] = entry
         return epoch, found
 
@@ -105,26 +104,19 @@ class Store:
     def invalidate(self, names: list[str]) -> None:
         for start in range(0, len(names), NAMES_PER_SCRIPT):
             some = names[start : start + NAMES_PER_SCRIPT]
-            self.run("invalidate", _keys(some, "entry", "lock", "waiters"), " ".join(some))
+            keys = _keys(some, "entry", "lock", "waiters")
+            self.run("invalidate", ["feed", *keys], " ".join(some))
 
     def new_epoch(self) -> None:
         self.run("new_epoch", [])
 
     def follow_sentinel(self) -> None:
-        """Leave a replaced primary: after a planned failover it takes writes for ten seconds."""
-        pool = self.attempt(lambda: getattr(self.redis, "connection_pool", None))
-        if not isinstance(pool, SentinelConnectionPool):
-            return
-        self._primary = self._primary or pool.master_address
-        with suppress(MasterNotFoundError):  # The primary may well outlive its Sentinels.
-            named = pool.get_master_address()  # This also drops the connections to any other.
-            if self._primary not in (None, named):
-                self.new_epoch()  # The new one has not heard what we told the old.
-            self._primary = named
+        # A new primary has not heard what we told the old.
+        self.attempt(lambda: self._sentinel.follow(self.redis, on_change=self.new_epoch))
 
     def poll(self, cursor: bytes, epoch: bytes) -> tuple[bytes, bytes, list[str] | None]:
         """The new cursor and epoch, and what was invalidated since: None for "anything"."""
-        epoch, cursor, names = self.run("poll", [], cursor, epoch)
+        epoch, cursor, names = self.run("poll", ["feed"], cursor, epoch)
         return cursor, epoch, None if names == b"*" else names.decode().split()
 
     def acquire(self, names: list[str], token: str) -> list[str]:

@@ -29,7 +29,7 @@ def test_a_plain_check_names_the_table_that_lacks_a_trigger(live_cache):
 
 
 def test_a_check_reports_a_redis_that_cannot_run_the_cache(live_cache, settings):
-    with RedisServer("--rename-command", "XADD", "") as server:
+    with RedisServer("--rename-command", "RPUSH", "") as server:
         settings.CACHES = {"default": settings.CACHES["default"] | {"LOCATION": server.url}}
 
         assert list(found()) == ["shopcache.W004"]

@@ -10,7 +10,7 @@ from tests.servers import current_servers, environment, manage
 pytestmark = pytest.mark.usefixtures("no_timer")
 
 
-def test_invalidating_everything_touches_no_key_but_the_feed(shop, other, redis):
+def test_invalidating_everything_touches_no_key_but_the_head(shop, other, redis):
     project_cache.set("session", "kept")
     redis.set("shopcache:of another project", "kept")
     other.remember(shop.pk, 0)
@@ -19,7 +19,7 @@ def test_invalidating_everything_touches_no_key_but_the_feed(shop, other, redis)
     shop_cache.invalidate_all()
 
     changed = [name.decode() for name in before if redis.dump(name) != before[name]]
-    assert changed == [f"{other.store.prefix}feed"]
+    assert changed == [f"{other.store.prefix}head"]
     assert {entry.source for entry in other.get_many([shop.pk, 0])} == {"rebuilt"}
 
 

@@ -84,7 +84,7 @@ def test_a_value_does_not_enter_memory_after_its_change_was_announced(
     assert name_of(other.get(shop.pk)) == "new"
 
 
-@pytest.mark.parametrize("loss", ["trimmed", "evicted", "far behind"])
+@pytest.mark.parametrize("loss", ["trimmed", "evicted", "overwritten", "far behind"])
 def test_a_process_that_lost_its_place_in_the_feed_empties_its_memory(shop, other, redis, loss):
     other.remember(shop.pk)
     feed = f"{other.store.prefix}feed"
@@ -94,9 +94,11 @@ def test_a_process_that_lost_its_place_in_the_feed_empties_its_memory(shop, othe
     rename(shop)
     if loss == "evicted":
         redis.delete(feed)
+    if loss == "overwritten":
+        redis.set(feed, "not a list")
     shop_cache.invalidate([0])
     if loss == "trimmed":
-        redis.xtrim(feed, maxlen=1, approximate=False)
+        redis.ltrim(feed, -1, -1)
 
     assert name_of(other.get(shop.pk)) == "new"
 

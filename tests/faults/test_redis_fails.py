@@ -77,7 +77,7 @@ def test_an_old_snapshot_brings_no_old_value_back(stage):
     assert stage.names_until_hit(pk) == {"new"}
 
 
-@pytest.mark.parametrize("loss", ["restart", "FLUSHALL", "feed"])
+@pytest.mark.parametrize("loss", ["restart", "FLUSHALL", "head", "feed"])
 def test_memory_is_dropped_when_redis_loses_the_news_of_a_write(stage, loss):
     pk = stage.cached_shop()
     stage.rename_outside(pk)
@@ -86,8 +86,8 @@ def test_memory_is_dropped_when_redis_loses_the_news_of_a_write(stage, loss):
         if loss == "restart":
             with faults.redis_restarts_empty(stage.rig):
                 pass
-        elif loss == "feed":
-            client.delete(stage.key("feed"))
+        elif loss in ("head", "feed"):
+            assert client.delete(stage.key(loss))
         else:
             client.flushall()
     assert stage.name(pk) == "new"
@@ -105,7 +105,7 @@ def test_no_read_is_held_up_while_keys_are_evicted_or_overwritten(stage):
 
 def test_a_lock_that_is_not_ours_does_not_last_for_ever(stage):
     stage.cached_shop()
-    prefix, pk = stage.key("feed").decode().removesuffix("feed"), stage.cold_shop()
+    prefix, pk = stage.key("head").decode().removesuffix("head"), stage.cold_shop()
     with stage.redis.client() as client:
         client.set(f"{prefix}lock:shops.Shop:{pk}", "not ours")
     assert stage.name(pk) == "old"  # And not a 503 at the deadline.

@@ -1,4 +1,4 @@
--- KEYS: feed, hashes of counts. Returns each one's fields and values: none if it cannot be read.
+-- KEYS: head, hashes of counts. Returns each one's fields and values: none if it cannot be read.
 local reply = {}
 for i = 2, #KEYS do
   local counts = redis.pcall('HGETALL', KEYS[i])

@@ -1,4 +1,4 @@
--- KEYS: feed, lock, waiters. ARGV: a lock's life in ms. Returns the stream position to wait
+-- KEYS: head, lock, waiters. ARGV: a lock's life in ms. Returns the stream position to wait
 -- from, or nothing if the lock is free. One step, so that no wake-up falls in between.
 local lock, waiters = KEYS[2], KEYS[3]
 if redis.call('EXISTS', lock) == 0 then return false end

@@ -1,2 +1,2 @@
--- KEYS: feed. It is a script so that a Cluster runs it on the shard that has our keys.
+-- KEYS: head. It is a script so that a Cluster runs it on the shard that has our keys.
 return redis.call('INFO')

@@ -1,4 +1,4 @@
--- KEYS: feed, then (entry, lock) for each name. ARGV: shape.
+-- KEYS: head, then (entry, lock) for each name. ARGV: shape.
 -- Returns the epoch, then each entry's bytes and its lock's token, or '' for either.
 local function text(reply) return type(reply) == 'string' and reply or '' end
 local reply = { (head()) }

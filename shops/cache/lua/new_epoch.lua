@@ -1,2 +1,2 @@
--- KEYS: feed. Invalidates everything.
+-- KEYS: head. Invalidates everything.
 return (head(true))

@@ -1,26 +1,20 @@
--- Put before every script. KEYS[1] is the feed: a capped stream of what was invalidated.
--- Each of its entries carries the epoch and the id of the server's history.
-local feed = KEYS[1]
-local FEED_LENGTH, FEED_LIFE_S = 2000, 86400
+-- Put before every script. KEYS[1] is the head: one string of the epoch (16 bytes), the id of the
+-- server's history (40), and the number of invalidations that the feed has had in that epoch.
+local LIFE_S = 86400
 
-local function append(epoch, server, names)
-  local id = redis.call('XADD', feed, 'MAXLEN', '~', FEED_LENGTH, '*',
-    'epoch', epoch, 'server', server, 'names', names)
-  redis.call('EXPIRE', feed, FEED_LIFE_S)
-  return id
-end
-
--- The newest entry's epoch, id and server. A restart or a failover changes the server and can
--- bring deleted entries back, so it starts a new epoch, as does a feed that was lost.
+-- A restart or a failover changes the server's id and can bring deleted entries back, so it starts
+-- a new epoch, as does a head that was lost.
 local function head(replace)
-  local server = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
-  local last = redis.pcall('XREVRANGE', feed, '+', '-', 'COUNT', 1)[1]
-  if last and last[2][4] == server and not replace then
-    return last[2][2], last[1], server
+  local info = redis.call('INFO', 'replication')
+  local _, before = string.find(info, 'master_replid:', 1, true)
+  local server = string.sub(info, before + 1, before + 40)
+  local stored = redis.pcall('GET', KEYS[1])
+  if type(stored) == 'string' and string.sub(stored, 17, 56) == server and not replace then
+    return string.sub(stored, 1, 16), string.sub(stored, 57), server
   end
   local epoch = redis.sha1hex(server .. table.concat(redis.call('TIME'), '.')):sub(1, 16)
-  redis.call('DEL', feed)
-  return epoch, append(epoch, server, ''), server
+  redis.call('SET', KEYS[1], epoch .. server .. '0', 'EX', LIFE_S)
+  return epoch, '0', server
 end
 
 -- The stream exists only while someone waits.

@@ -1,4 +1,4 @@
--- KEYS: feed, then (lock, waiters) for each name. ARGV: token, what to tell the waiters.
+-- KEYS: head, then (lock, waiters) for each name. ARGV: token, what to tell the waiters.
 for i = 2, #KEYS, 2 do
   if holds(KEYS[i], ARGV[1]) then
     redis.call('DEL', KEYS[i])

@@ -1,4 +1,4 @@
--- KEYS: feed, locks. ARGV: token, life in ms.
+-- KEYS: head, locks. ARGV: token, life in ms.
 for i = 2, #KEYS do
   if holds(KEYS[i], ARGV[1]) then redis.call('PEXPIRE', KEYS[i], ARGV[2]) end
 end

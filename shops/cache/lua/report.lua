@@ -1,4 +1,4 @@
--- KEYS: feed, the process's receipt, then the keys to add to. ARGV: the report's number, JSON
+-- KEYS: head, the process's receipt, then the keys to add to. ARGV: the report's number, JSON
 -- with [kind, life in s, {field: amount}] for each of those keys, and the length of a ranking.
 -- Returns a refusal rather than raise it: counts that fail must not take the cache down.
 local RECEIPT_LIFE_S = 3600

@@ -1,4 +1,4 @@
--- KEYS: feed, the count of missing ids, then (entry, lock, waiters) for each name.
+-- KEYS: head, the count of missing ids, then (entry, lock, waiters) for each name.
 -- ARGV: token, epoch, shape, then (bytes, life in ms, 1 if the row exists) for each name.
 -- Stores under the fence, releases and wakes. Returns 1 or 0 for each name.
 local MISSING_IDS_KEPT = 10000
@@ -26,5 +26,5 @@ for i = 3, #KEYS, 3 do
   end
   stored[i / 3] = mine and same_epoch and 1 or 0
 end
-redis.call('EXPIRE', feed, FEED_LIFE_S)
+redis.call('EXPIRE', KEYS[1], LIFE_S)
 return stored
