@@ -1,6 +1,5 @@
 """A DRF mixin that answers GET and HEAD from a ModelCache."""
 
-import json
 from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache, partial, wraps
@@ -9,9 +8,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.base import BaseHandler
 from django.db import InterfaceError, OperationalError, connections
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.utils.http import parse_etags
-from rest_framework.exceptions import NotFound
+from django.http import Http404, HttpRequest
 from rest_framework.generics import get_object_or_404
 from rest_framework.mixins import RetrieveModelMixin
 from rest_framework.renderers import JSONRenderer
@@ -23,15 +20,11 @@ from . import view_rules
 from .declaration import ModelCache
 from .entry import Entry
 from .errors import Unavailable
+from .responses import Rendered, tagged, unavailable_response
+
+__all__ = ["CachedRetrieveMixin", "unavailable_response"]
 
 View = Callable[..., Any]
-
-
-def unavailable_response() -> HttpResponse:
-    problem = {"code": "unavailable", "detail": "Unavailable just now. Try again shortly."}
-    response = JsonResponse(problem, status=503, headers={"Retry-After": "1"})
-    response._has_been_logged = True  # type: ignore[attr-defined]  # An outage is logged once.
-    return response
 
 
 class CachedRetrieveMixin:
@@ -81,10 +74,10 @@ class CachedRetrieveMixin:
             raise Http404(_no_such_row(self.cache))
         plain = view_rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
         if plain and not view_rules.may_edit_the_data(self):
-            return _tag(request.META, entry, _Rendered(entry.body, "application/json"))
+            return tagged(request.META, entry, Rendered(entry.body))
         response = Response(entry.data)
         response.add_post_render_callback(
-            lambda done: _tag(request.META, entry, done) if done.content == entry.body else None
+            lambda done: tagged(request.META, entry, done) if done.content == entry.body else None
         )
         return response
 
@@ -109,24 +102,6 @@ class CachedRetrieveMixin:
 
 def _no_such_row(cache: ModelCache) -> str:
     return f"No {cache.model._meta.object_name} matches the given query."
-
-
-class _Rendered(HttpResponse):
-    @property
-    def data(self) -> Any:
-        """As on DRF's Response, for the project's tests."""
-        data = json.loads(self.content)
-        return NotFound(data).detail if self.status_code == 404 else data
-
-
-def _tag(meta: dict[str, Any], entry: Entry, response: HttpResponse) -> HttpResponse:
-    """Add the ETag, and make it a 304 if the caller has that version."""
-    response.headers["ETag"] = entry.etag
-    known = meta.get("HTTP_IF_NONE_MATCH")
-    if known and any(tag.removeprefix("W/") in (entry.etag, "*") for tag in parse_etags(known)):
-        response.status_code, response.content = 304, b""
-        del response.headers["Content-Type"]
-    return response
 
 
 def _atomic_for_writes_only(view: View) -> View:
@@ -172,9 +147,9 @@ def _with_short_cut(view: View, sample: Any) -> View:
             except Unavailable:
                 return unavailable_response()
             if entry.body:
-                response = _tag(meta, entry, _Rendered(entry.body, "application/json"))
+                response = tagged(meta, entry, Rendered(entry.body))
             elif stock_404 and entry.name:
-                response = _Rendered(not_found, "application/json", status=404)
+                response = Rendered(not_found, status=404)
             else:
                 request._missing_entry = entry  # type: ignore[attr-defined]  # DRF words the 404.
                 return view(request, *args, **kwargs)
