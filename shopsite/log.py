@@ -6,3 +6,11 @@ class OnlyExceptions(Filter):
 
     def filter(self, record: LogRecord) -> bool:
         return bool(record.exc_info)
+
+
+class NoTraceback(Filter):
+    """For a caller's mistake, whose message says all that there is to know."""
+
+    def filter(self, record: LogRecord) -> bool:
+        record.exc_info = None
+        return True

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from django.conf import settings
 from django.core.cache import close_caches
-from django.core.handlers.wsgi import WSGIHandler
+from django.core.handlers.base import reset_urlconf
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, reset_queries
@@ -61,16 +61,18 @@ def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -
     ).serve(target_loader=_start_worker, wrap_loader=False)
 
 
-def _start_worker() -> WSGIHandler:
+def _start_worker() -> Callable[..., object]:
     # Ctrl-C reaches us just as the parent's SIGTERM does. The kernel may then hand both to a
     # thread other than the main one, which sleeps on until it is killed.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_internal_wsgi_application()
     # These cost a tenth of a hit, and have nothing to do on long-lived threads: connections are
-    # also checked when a request ends, only DEBUG records queries, and Redis's are pooled.
+    # also checked when a request ends, Redis's are pooled, each request sets its own URLconf,
+    # and only DEBUG records queries.
     request_started.disconnect(close_old_connections)
     request_finished.disconnect(close_caches)
+    request_finished.disconnect(reset_urlconf)
     if not settings.DEBUG:
         request_started.disconnect(reset_queries)
     gc.set_threshold(10_000)  # Fewer collections, each of which stops every thread.

@@ -12,7 +12,11 @@ if environment.text("DATABASE_URL") and not environment.text("REDIS_URL"):
 PRIVATE_REDIS_URL = "" if environment.text("REDIS_URL") else private_redis.url()
 CACHES = {"default": cache_settings(environment.text("REDIS_URL") or PRIVATE_REDIS_URL)}
 DATABASES = {"default": database_settings(environment.text("DATABASE_URL"))}
-SHOP_CACHE = {"DEFAULT_MODEL": "shops.Shop", "METRICS_TOKEN": environment.text("METRICS_TOKEN")}
+SHOP_CACHE = {
+    "DEFAULT_MODEL": "shops.Shop",
+    "METRICS_TOKEN": environment.text("METRICS_TOKEN"),
+    "IDLE_S": 60,  # Or the first write or miss after each lull would have to connect.
+}
 
 DEBUG = environment.flag("SHOPSITE_DEBUG")
 SECRET_KEY = environment.text("SECRET_KEY") or environment.generated_secret_key()
@@ -49,13 +53,21 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "shopsite.middleware.Sessions",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "shopsite.middleware.Authentication",
-    "shopsite.middleware.Messages",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "shopsite.middleware.DatabaseOutage",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+# The API takes tokens and no cookies, so wsgi.py leaves these out for /api/. Any other runs there.
+NOT_ON_THE_API = [
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
 ]
 
 ROOT_URLCONF = "shopsite.urls"
@@ -93,12 +105,16 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "filters": {"only_exceptions": {"()": "shopsite.log.OnlyExceptions"}},
+    "filters": {
+        "only_exceptions": {"()": "shopsite.log.OnlyExceptions"},
+        "no_traceback": {"()": "shopsite.log.NoTraceback"},
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django": {"level": "INFO"},
         "django.request": {"level": "ERROR", "filters": ["only_exceptions"]},
+        "django.security.DisallowedHost": {"filters": ["no_traceback"]},
         "psycopg": {"level": "ERROR"},  # Its pool warns at each attempt to reconnect.
         "shops": {"level": "INFO"},
     },

@@ -1,23 +1,37 @@
-import re
+from collections.abc import Collection
+from contextlib import closing
 from typing import Any
 
 import django
+from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse
 
+from shopsite.media_types import without_encoded_parameters
 from shopsite.postgresql.pool import use_pool
 
-_ENCODED_PARAMETER = re.compile(r";[^;,=]*\*\s*=[^;,]*")
+
+def _handler(without: Collection[str] = ()) -> WSGIHandler:
+    middleware = settings.MIDDLEWARE  # A handler reads the setting once, when it is made.
+    settings.MIDDLEWARE = [each for each in middleware if each not in without]
+    try:
+        return WSGIHandler()
+    finally:
+        settings.MIDDLEWARE = middleware
 
 
-class Handler(WSGIHandler):
-    def __call__(self, environ: dict[str, Any], start_response: Any) -> Any:
-        # No media type of ours takes one, and Django crashes on one with an unknown encoding.
-        for header in ("CONTENT_TYPE", "HTTP_ACCEPT"):
-            if ";" in environ.get(header, ""):
-                environ[header] = _ENCODED_PARAMETER.sub("", environ[header])
-        return super().__call__(environ, start_response)
+def application(environ: dict[str, Any], start_response: Any) -> Any:
+    for header in ("CONTENT_TYPE", "HTTP_ACCEPT"):
+        if ";" in environ.get(header, ""):
+            environ[header] = without_encoded_parameters(environ[header])
+    handler = _api if environ.get("PATH_INFO", "").startswith("/api/") else _pages
+    response: Any = handler(environ, start_response)
+    if not isinstance(response, HttpResponse):
+        return response
+    with closing(response):
+        return list(response)  # granian sends a list in one piece, and streams anything else.
 
 
 django.setup(set_prefix=False)
-application = Handler()
+_pages, _api = _handler(), _handler(without=settings.NOT_ON_THE_API)
 use_pool()

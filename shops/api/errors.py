@@ -45,17 +45,17 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse
         case SuspiciousOperation():  # such as too many form fields; Django would answer in HTML
             error = exceptions.ParseError(str(error))
         case db.Error() | Unavailable():
-            _log_now_and_then(error)
             views.set_rollback()
-            return unavailable_response()
+            return unavailable(error)
     return views.exception_handler(error, context)
 
 
-def _log_now_and_then(error: Exception) -> None:
-    """Leave the cause of a 503 in the log, but not once for every request of an outage."""
+def unavailable(error: Exception) -> HttpResponse:
+    """A 503. Its cause is logged, but not once for every request of an outage."""
     if isinstance(error, db.Error) and monotonic() >= _quiet_until.get(type(error), 0):
         _quiet_until[type(error)] = monotonic() + QUIET_S
         logger.error("Answering 503 because of a database error: %r", error)
+    return unavailable_response()
 
 
 @csrf_exempt

@@ -17,6 +17,7 @@ class Config:
     redis_timeout_s: float = 0.25
     memory_bytes: int = 64 * 2**20
     load_threads: int = 16
+    idle_s: float = 3  # Under the 5 s that DROP DATABASE waits for others, as after a test run.
     default_model: str = ""  # Whose ids the commands take, when several models are cached.
     metrics_token: str = field(default="", repr=False)
 

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from django.db import Error, InterfaceError, OperationalError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-T = TypeVar("T")
+from .conf import config
 
-IDLE_S = 3  # Under the 5 s that DROP DATABASE waits for other sessions, as after a test run.
+T = TypeVar("T")
 
 
 def in_transaction(connection: BaseDatabaseWrapper) -> bool:
@@ -42,6 +42,7 @@ class Workers:
         self._database = database
         self._limit = limit
         self._patience_s = patience_s
+        self._idle_s = config().idle_s
         # SQLite in memory (Django's test default) fails at once when two connections meet.
         self._inline = is_in_memory(connections[database])
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
@@ -97,7 +98,7 @@ class Workers:
         connection.settings_dict = {**connection.settings_dict, "AUTOCOMMIT": True}
         while True:
             with suppress(Empty):
-                if task := self._jobs.get(timeout=IDLE_S):
+                if task := self._jobs.get(timeout=self._idle_s):
                     _complete(task[1], lambda: self._run(connection, task[0]))
                     continue
             with self._lock:

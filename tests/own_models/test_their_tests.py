@@ -4,7 +4,6 @@ import threading
 
 from django.core.management import call_command
 
-from shops.cache import workers
 from shops.caches import shop_cache
 from tests.servers import HOST, free_port, wait_until
 
@@ -47,10 +46,8 @@ def test_they_pass_with_no_redis_running(project):
     assert "Traceback" not in project.manage("test", "library", UNCACHED=1, REDIS_URL=nowhere)
 
 
-def test_the_flush_after_a_case_ends_the_threads_that_hold_connections(
-    transactional_db, monkeypatch
-):
-    monkeypatch.setattr(workers, "IDLE_S", 600)
+def test_the_flush_after_a_case_ends_the_threads_that_hold_connections(transactional_db, settings):
+    settings.SHOP_CACHE = {"IDLE_S": 600}
     call_command("flush", interactive=False)
     before = set(threading.enumerate())
     shop_cache.get(1)

@@ -40,6 +40,24 @@ def test_the_api_keeps_the_security_headers_and_the_host_check(site):
     assert headers["X-Content-Type-Options"] == "nosniff"
     assert headers["X-Frame-Options"] == "DENY"
     assert site.request(SHOP, headers={"Host": "elsewhere.example"}).status == 400
+    assert "elsewhere.example" in site.output
+    assert "Traceback" not in site.output
+
+
+def test_the_api_sets_no_cookie_and_the_admin_still_checks_for_forgery(site):
+    for path in (SHOP, "/api/shops/", "/api/docs/"):
+        page = site.request(path, headers={"Accept": "text/html"})
+        assert (page.status, page.headers["Set-Cookie"]) == (200, None)
+    assert site.request("/admin/login/", "POST").status == 403
+
+
+def test_a_teams_own_middleware_runs_on_the_api(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from shopsite.settings import *\n"
+        "MIDDLEWARE += ['django.middleware.locale.LocaleMiddleware']\n"
+    )
+    with demo_site(DJANGO_SETTINGS_MODULE="mine", PYTHONPATH=tmp_path) as site:
+        assert site.request(SHOP).headers["Content-Language"] == "en"
 
 
 @pytest.mark.parametrize("header", ["Accept", "Content-Type"])
