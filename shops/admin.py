@@ -3,18 +3,33 @@ from typing import Any
 from django.contrib import admin, messages
 from django.db.models import Count, OuterRef, QuerySet
 from django.db.models.functions import Coalesce
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.defaultfilters import pluralize
 
 from shops.cache import Unavailable
 from shops.cache.admin import CacheActionsMixin, CacheAdminMixin
 from shops.caches import offer_cache, shop_cache
 from shops.forms import OfferChangeForm, ShopForm
+from shops.lookups import MAX_SEARCH_LENGTH
 from shops.models import Category, Offer, Order, Shop
 from shops.orders import cancel_order
 
 
-class LargeTableAdmin(admin.ModelAdmin):
+class SearchedAdmin(admin.ModelAdmin):
+    """Refuses a search or a filter that the database would fail on."""
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if len(request.GET.get("q", "")) > MAX_SEARCH_LENGTH:
+            problem = f"Search for at most {MAX_SEARCH_LENGTH} characters."
+        elif "%00" in request.GET.urlencode():
+            problem = "A search or a filter cannot contain a NUL character."
+        else:
+            return super().changelist_view(request, extra_context)
+        self.message_user(request, problem, messages.ERROR)
+        return HttpResponseRedirect(request.path)
+
+
+class LargeTableAdmin(SearchedAdmin):
     """Leaves out the counts that would read the whole table once more for each page."""
 
     list_per_page = 50
@@ -36,7 +51,7 @@ class KeepsOrdersAdmin(admin.ModelAdmin):
 
 
 @admin.register(Category)
-class CategoryAdmin(CacheActionsMixin, admin.ModelAdmin):
+class CategoryAdmin(CacheActionsMixin, SearchedAdmin):
     cache = shop_cache
     list_display = ["name", "shop_count"]
     list_filter = [("shops", admin.EmptyFieldListFilter)]

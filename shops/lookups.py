@@ -15,6 +15,7 @@ from typing import Any
 from django.db.models import Lookup
 
 LAST_CASED_LETTER = 0x1E943
+MAX_SEARCH_LENGTH = 200
 
 
 def _lower(letter: str) -> str:

@@ -8,6 +8,7 @@ from rest_framework.fields import CharField
 from rest_framework.request import Request
 
 from shops.fields import validated
+from shops.lookups import MAX_SEARCH_LENGTH
 from shops.models import Category, Shop
 from shops.text import spellings
 
@@ -29,7 +30,9 @@ class SearchFilter(filters.SearchFilter):
 
     def get_search_terms(self, request: Request) -> list[str]:
         text = request.query_params.get(self.search_param, "")
-        validated(self.search_param, CharField(allow_blank=True, max_length=200), text)
+        validated(
+            self.search_param, CharField(allow_blank=True, max_length=MAX_SEARCH_LENGTH), text
+        )
         return super().get_search_terms(request)
 
 

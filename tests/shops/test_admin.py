@@ -156,3 +156,11 @@ def test_an_order_can_be_cancelled_once_but_not_edited_or_deleted(admin_client):
     assert "Cancelled 1 order." in act(admin_client, "cancel", order).text
     assert "Cancelled 0 orders." in act(admin_client, "cancel", order).text
     assert Offer.objects.get().stock == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "problem"), [({"area": "\0"}, "NUL"), ({"q": "a " * 1500}, "at most 200 characters")]
+)
+def test_a_search_that_the_database_would_fail_on_is_refused(admin_client, query, problem):
+    ShopFactory.create_batch(2)
+    assert problem in admin_client.get("/admin/shops/shop/", query, follow=True).text
