@@ -145,6 +145,11 @@ class Lab(ExitStack):
         """A number of requests or rows, cut down in a quick run."""
         return max(1, number // 10) if self.options.quick else number
 
+    @property
+    def many_rounds(self):
+        """For a figure that lies nearer its target than a few turns can tell."""
+        return self.options.rounds * (1 if self.options.quick else 3)
+
     def in_turns(self, names, measure, rounds=None):
         """Each contender's results from `measure(contender)`. A different one opens each round."""
         results = {name: [] for name in names}
@@ -154,9 +159,11 @@ class Lab(ExitStack):
                 results[name].append(measure(self[name]))
         return results
 
-    def one_at_a_time(self, names, requests):
+    def one_at_a_time(self, names, requests, rounds=None):
         """Each turn's median ms for `requests(contender)`, sent over one connection."""
-        return self.in_turns(names, lambda each: client.median_ms(each.site, requests(each)))
+        return self.in_turns(
+            names, lambda each: client.median_ms(each.site, requests(each)), rounds
+        )
 
     def side_by_side(self, names, measure):
         """For what is mostly waiting, and so needs no turns."""

@@ -12,6 +12,6 @@ def run(lab):
         path = "/api/shops/" if contender.name == OURS else "/api/batch/"
         return [client.batch(PKS, *map(opening, PKS), path=path)] * lab.scaled(1000)
 
-    times = lab.one_at_a_time([OURS, GET_OR_SET], batches)
+    times = lab.one_at_a_time([OURS, GET_OR_SET], batches, lab.many_rounds)
     times["get_many"] = times.pop(GET_OR_SET)
     yield compare("A batch, ms", times, "≥ 2", speedup=True)

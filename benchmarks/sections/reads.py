@@ -38,6 +38,7 @@ def run(lab):
         yield beside_best(figure, lab.one_at_a_time(EVERYONE, requests), target)
 
     def redis_hit(contender):
+        pks = range(1, 1 + lab.scaled(500))
         contender.empty_cache()
         contender.job("reads.fill_redis", pks)
         return contender.job("reads.mean_s", pks, "redis") * 1e6
@@ -46,6 +47,8 @@ def run(lab):
         contender.job("reads.read", 1)
         return contender.job("reads.mean_s", [1] * 20, "memory", pause_s=0.006) * 1e6
 
-    yield beside_best("No HTTP: a hit in Redis, µs", lab.in_turns(EVERYONE, redis_hit), "≤ 1")
-    figure = "No HTTP: a hit in memory after a pause, so with a poll, µs"
-    yield beside_best(figure, lab.in_turns(EVERYONE, lone_hit), "≤ 1")
+    for figure, measure in [
+        ("No HTTP: a hit in Redis, µs", redis_hit),
+        ("No HTTP: a hit in memory after a pause, so with a poll, µs", lone_hit),
+    ]:
+        yield beside_best(figure, lab.in_turns(EVERYONE, measure, lab.many_rounds), "≤ 1")

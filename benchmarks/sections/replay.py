@@ -24,10 +24,11 @@ def run(lab):
     for percent in WRITE_PERCENTS:
         requests, written = stream(lab, percent), defaultdict(lambda: defaultdict(list))
         for start, peers in {"cold": PEERS, "warm": CACHES}.items():
-            # Only the figure that has a target gets several turns: all would take too long.
+            # Only the figure that has a target gets more than one turn: all would take too long.
             is_headline = (start, percent) == HEADLINE
+            rounds = lab.many_rounds if is_headline else 1
             turn = partial(replay, requests, written, start == "cold")
-            results = lab.in_turns([OURS, *peers], turn, rounds=None if is_headline else 1)
+            results = lab.in_turns([OURS, *peers], turn, rounds=rounds)
             yield row(f"From {start}, {percent}% writes", results, is_headline)
 
 
