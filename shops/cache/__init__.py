@@ -3,7 +3,7 @@
 from .declaration import ModelCache, declared
 from .entry import Entry
 from .errors import Unavailable
-from .hook import deferred_invalidation
 from .mutex import mutex
+from .watching.hook import deferred_invalidation
 
 __all__ = ["Entry", "ModelCache", "Unavailable", "declared", "deferred_invalidation", "mutex"]

@@ -7,8 +7,9 @@ from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 
-from . import checks, hook, triggers
+from . import checks
 from .runtime import runtimes
+from .watching import hook, triggers
 
 
 class CacheConfig(AppConfig):

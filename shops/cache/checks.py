@@ -10,13 +10,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 from redis.exceptions import AuthenticationError, ResponseError
 
-from . import triggers
-from .client import redis_backend
 from .conf import config
 from .declaration import ModelCache, declared
-from .dependencies import watched
 from .errors import RedisDown
-from .store import Store
+from .payloads.dependencies import watched
+from .storage.client import redis_backend
+from .storage.store import Store
+from .watching import triggers
 
 OLDEST_REDIS = 7
 _found_at_start_up: list[ModelCache] = []

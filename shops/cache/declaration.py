@@ -7,13 +7,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import router
 from django.db.models import Model
 
-from .dependencies import watched
 from .entry import Entry
-from .hook import watched_tables
-from .payload import Payload
-from .reader import Reader
+from .payloads.dependencies import watched
+from .payloads.payload import Payload
+from .reading.reader import Reader
 from .runtime import runtimes
-from .store import NAMES_PER_SCRIPT
+from .storage.store import NAMES_PER_SCRIPT
+from .watching.hook import watched_tables
 
 _declared: list["ModelCache"] = []
 

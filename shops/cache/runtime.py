@@ -11,14 +11,14 @@ from weakref import WeakValueDictionary
 from django.db import connections
 
 from .conf import config
-from .counters import Counters
+from .counting.counters import Counters
+from .counting.reports import Reporter
+from .database.workers import Workers
 from .errors import RedisDown
-from .keeper import Keeper
-from .locks import RENEW_S, Locks
-from .memory import Memory
-from .reports import Reporter
-from .store import Store
-from .workers import Workers
+from .reading.memory import Memory
+from .storage.locks import RENEW_S, Locks
+from .storage.store import Store
+from .watching.keeper import Keeper
 
 REPORT_S = 1
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.conf import settings
 
-from shops.cache.deadline import DeadlineConnection
+from shops.cache.database.deadline import DeadlineConnection
 from shopsite.database import POSTGRESQL, THREADS_PER_WORKER
 
 POOL = {

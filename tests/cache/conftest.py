@@ -10,9 +10,10 @@ import psycopg
 import pytest
 from django.db import connection, connections
 
-from shops.cache import keeper, store
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
 from shops.cache.runtime import runtimes
+from shops.cache.storage import store
+from shops.cache.watching import keeper
 from tests.cache.support import Gate, Process
 from tests.factories import ShopFactory
 from tests.servers import ROOT

@@ -19,10 +19,11 @@ def say(line):
 def main(pk, threads):
     from django.conf import settings
 
-    from shops.cache import keeper, store
-    from shops.cache.flights import Flight
-    from shops.cache.payload import Payload
-    from shops.cache.store import Store
+    from shops.cache.payloads.payload import Payload
+    from shops.cache.reading.flights import Flight
+    from shops.cache.storage import store
+    from shops.cache.storage.store import Store
+    from shops.cache.watching import keeper
     from shops.caches import shop_cache
 
     settings.SHOP_CACHE = {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 60}  # The machine may be busy.

@@ -6,9 +6,9 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
-from shops.cache.reader import Reader
+from shops.cache.reading.reader import Reader
 from shops.cache.runtime import Runtime
-from shops.cache.triggers import TABLE
+from shops.cache.watching.triggers import TABLE
 from shops.caches import shop_cache
 from shops.models import Shop
 

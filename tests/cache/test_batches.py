@@ -3,7 +3,7 @@
 import pytest
 from django.db.backends.utils import CursorWrapper
 
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import key, name_of, rename, script

@@ -6,7 +6,7 @@ from django.core import checks
 from django.core.management import call_command
 from django.db import connection
 
-from shops.cache import triggers
+from shops.cache.watching import triggers
 from tests.servers import HOST, Proxy, RedisServer, current_servers, environment, manage
 
 

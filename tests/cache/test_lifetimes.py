@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from shops.cache import refresh
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
+from shops.cache.reading import refresh
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import key, name_of, rename, script
@@ -14,13 +14,15 @@ from tests.servers import wait_until
 
 pytestmark = pytest.mark.usefixtures("no_timer")
 
+WALL_CLOCK_USERS = "entry", "reading.memory", "reading.reader", "reading.rebuild", "storage.store"
+
 
 @pytest.fixture
 def skip_ahead(monkeypatch):
     """Moves on the wall clock that entries are judged by."""
 
     def skip(seconds):
-        for module in "entry", "memory", "reader", "rebuild", "store":
+        for module in WALL_CLOCK_USERS:
             monkeypatch.setattr(f"shops.cache.{module}.time", lambda: time.time() + seconds)
 
     return skip

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from shops.cache import Unavailable, deferred_invalidation, mutex
 from shops.cache.errors import RedisDown
-from shops.cache.store import Store
+from shops.cache.storage.store import Store
 from tests.cache.support import backlog, name_of, rename, script
 
 pytestmark = pytest.mark.usefixtures("no_timer")

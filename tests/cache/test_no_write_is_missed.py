@@ -9,9 +9,9 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from shops.cache import changes, keeper, triggers
-from shops.cache.dependencies import Dependency
 from shops.cache.errors import RedisDown
+from shops.cache.payloads.dependencies import Dependency
+from shops.cache.watching import changes, keeper, triggers
 from shops.models import Category, Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql
 from tests.factories import CategoryFactory, ShopFactory
@@ -91,7 +91,7 @@ def test_emptying_the_table_is_visible(shop, other, outsider, idle):
 def test_a_writer_killed_just_after_its_commit_is_not_missed(shop, other, idle):
     other.remember(shop.pk)
     code = (
-        "import os; from shops.cache import changes;"
+        "import os; from shops.cache.watching import changes;"
         "changes.drain = lambda *_: os.kill(os.getpid(), 9);"
         "Shop.objects.update(name='new')"
     )

@@ -7,7 +7,7 @@ import pytest
 from django.db import connections
 from django_redis.cache import RedisCache
 
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
 from shops.caches import shop_cache
 from tests.cache.support import key, name_of, rename, script
 from tests.factories import ShopFactory

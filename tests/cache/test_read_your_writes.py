@@ -3,9 +3,9 @@
 import pytest
 from django.db import transaction
 
-from shops.cache import memory
-from shops.cache.flights import Flight
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
+from shops.cache.reading import memory
+from shops.cache.reading.flights import Flight
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import backlog, key, name_of, rename, script
@@ -268,8 +268,8 @@ def test_readers_never_fall_behind_writers_running_flat_out(live_cache, new_proc
 
 def test_a_process_reads_its_own_write_though_a_test_has_frozen_the_clock(shop, monkeypatch):
     monkeypatch.setattr(memory, "monotonic", lambda: 1e12)  # As freezegun does.
-    monkeypatch.setattr("shops.cache.reader.monotonic", lambda: 1e12)
-    monkeypatch.setattr("shops.cache.keeper.Keeper.may_answer", lambda *_: True)
+    monkeypatch.setattr("shops.cache.reading.reader.monotonic", lambda: 1e12)
+    monkeypatch.setattr("shops.cache.watching.keeper.Keeper.may_answer", lambda *_: True)
     assert [shop_cache.get(shop.pk).source for _ in range(4)][-1] == "memory"
 
     rename(shop)

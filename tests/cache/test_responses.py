@@ -3,7 +3,7 @@
 import pytest
 from django.http import BadHeaderError, HttpResponse
 
-from shops.cache.responses import Rendered
+from shops.cache.views.responses import Rendered
 
 
 @pytest.mark.parametrize("value", ["plain", "", "a\tb", "é", "店", b"bytes", 7])

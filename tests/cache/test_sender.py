@@ -4,7 +4,7 @@ import pytest
 from redis import Redis, TimeoutError
 from redis.connection import Connection
 
-from shops.cache.sender import sender
+from shops.cache.storage.sender import sender
 from tests.servers import RedisServer
 from tests.topologies import Certificate, SecureRedis
 

@@ -6,7 +6,7 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, migrations, models
 from django.db.migrations.loader import MigrationLoader
 
-from shops.cache import changes, triggers
+from shops.cache.watching import changes, triggers
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql

@@ -6,9 +6,10 @@ from time import monotonic
 import pytest
 from django.db import OperationalError
 
-from shops.cache import Unavailable, store
-from shops.cache.flights import Flight
-from shops.cache.payload import Payload
+from shops.cache import Unavailable
+from shops.cache.payloads.payload import Payload
+from shops.cache.reading.flights import Flight
+from shops.cache.storage import store
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import key, name_of, rename, script

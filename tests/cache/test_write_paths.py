@@ -12,7 +12,7 @@ from django.test import Client
 from django.test.utils import isolate_apps
 from psycopg.sql import SQL, Identifier
 
-from shops.cache import changes
+from shops.cache.watching import changes
 from shops.caches import offer_cache, shop_cache
 from shops.models import Category, Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql

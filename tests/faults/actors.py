@@ -9,8 +9,8 @@ from django.db import Error
 from django.test import override_settings
 from rest_framework.authtoken.models import Token
 
-from shops.cache.keeper import Keeper
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
+from shops.cache.watching.keeper import Keeper
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.factories import ShopFactory, UserFactory

@@ -1,6 +1,6 @@
 import pytest
 
-from shops.cache import keeper
+from shops.cache.watching import keeper
 from tests.cache.conftest import (  # noqa: F401
     live_cache,
     new_process,

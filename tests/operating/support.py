@@ -5,9 +5,9 @@ from django.db import connection, transaction
 from django.test import Client
 from django.utils.html import strip_tags
 
-from shops.cache import triggers
 from shops.cache.operating.states import states
 from shops.cache.runtime import runtimes
+from shops.cache.watching import triggers
 from shops.caches import shop_cache
 from tests.cache.support import sql
 from tests.factories import UserFactory

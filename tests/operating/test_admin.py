@@ -5,7 +5,8 @@ import pytest
 from django.contrib import admin
 from django.core.management import call_command
 
-from shops.cache import entry, reports
+from shops.cache import entry
+from shops.cache.counting import reports
 from shops.cache.operating.chart import _round_up
 from shops.caches import offer_cache, shop_cache
 from shops.models import Shop

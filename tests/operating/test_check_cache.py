@@ -1,7 +1,7 @@
 import pytest
 
 from shops.cache.operating import audit
-from shops.cache.rebuild import Rebuilder
+from shops.cache.reading.rebuild import Rebuilder
 from shops.caches import offer_cache, shop_cache
 from tests.cache.support import name_of, rename
 from tests.factories import OfferFactory, ShopFactory

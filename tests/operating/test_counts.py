@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from shops.cache import reports
 from shops.cache import runtime as runtime_module
+from shops.cache.counting import reports
 from shops.cache.errors import RedisDown
 from shops.cache.operating import statistics
 from shops.cache.runtime import runtimes

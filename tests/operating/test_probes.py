@@ -2,7 +2,7 @@ import pytest
 from django.db import OperationalError
 from prometheus_client.parser import text_string_to_metric_families
 
-from shops.cache import keeper, triggers
+from shops.cache.watching import keeper, triggers
 from tests.operating.support import drop_a_trigger, read, staff
 
 TOKEN = {"Authorization": "Bearer sesame"}

@@ -7,7 +7,7 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from shops import orders
-from shops.cache import hook
+from shops.cache.watching import hook
 from shops.models import Offer, Order
 from shops.orders import Refused, cancel_order, place_order
 from tests.factories import OfferFactory, UserFactory

@@ -5,7 +5,7 @@ Run it with `-s` to see what each event cost.
 
 import pytest
 
-from shops.cache.store import Store
+from shops.cache.storage.store import Store
 from shopsite.redis_url import cache_settings
 from tests.servers import Proxy, RedisServer
 from tests.soak import Soak

@@ -1,7 +1,8 @@
 """Takes one safeguard out of this process, to show that the checker notices."""
 
-from shops.cache import changes, keeper, memory
-from shops.cache.store import LOCK_MS, Store
+from shops.cache.reading import memory
+from shops.cache.storage.store import LOCK_MS, Store
+from shops.cache.watching import changes, keeper
 
 
 def remove_fence():

@@ -11,7 +11,7 @@ from time import monotonic, sleep
 from django.db import Error, connection, transaction
 
 from shops.cache import Unavailable
-from shops.cache.payload import Payload
+from shops.cache.payloads.payload import Payload
 from shops.cache.runtime import runtimes
 from shops.caches import shop_cache
 from shops.models import Category, Shop

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations
 
-from shops.cache import triggers
+from shops.cache.watching import triggers
 
 
 class CreateChangeTable(migrations.operations.base.Operation):

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from ..conf import config
 from ..declaration import ModelCache
 from ..entry import Entry
-from ..rebuild import Rebuilder
+from ..reading.rebuild import Rebuilder
 from . import bulk
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from ..declaration import ModelCache, declared
-from ..store import NAMES_PER_SCRIPT
+from ..storage.store import NAMES_PER_SCRIPT
 
 
 def rows_of(cache: ModelCache) -> QuerySet[Any]:

@@ -9,7 +9,7 @@ from django.db import DatabaseError, InterfaceError, connections
 
 from ..errors import Outage, RedisDown
 from ..runtime import runtimes
-from ..triggers import TABLE
+from ..watching.triggers import TABLE
 
 MAX_BACKLOG_COUNTED = 100_000
 _BACKLOG_WAIT_S = 1

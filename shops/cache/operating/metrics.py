@@ -6,8 +6,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ..declaration import declared
-from ..dependencies import watched
 from ..errors import Unavailable
+from ..payloads.dependencies import watched
 from . import statistics
 from .health import backlog, health
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from ..declaration import ModelCache
 from ..errors import Unavailable
 from ..runtime import runtimes
-from ..triggers import MAX_ROWS
+from ..watching.triggers import MAX_ROWS
 from . import audit, statistics
 from .chart import Chart
 from .health import MAX_BACKLOG_COUNTED, backlog, health

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..counting.reports import MINUTES_KEPT, TOTALS, current_minute, minute_key, most_read_key
 from ..declaration import ModelCache
 from ..entry import Source
-from ..reports import MINUTES_KEPT, TOTALS, current_minute, minute_key, most_read_key
 from ..runtime import runtimes
 
 SOURCES: dict[Source, str] = {

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from ..conf import config
 from ..declaration import declared
-from ..dependencies import watched
+from ..payloads.dependencies import watched
 from .access import may_view
 from .health import health
 from .metrics import CacheCollector

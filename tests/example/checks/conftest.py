@@ -6,7 +6,9 @@ from django.db import transaction
 from django.db.models.signals import post_migrate
 from rest_framework.renderers import JSONRenderer
 
-from shops.cache import ModelCache, declaration, dependencies, hook, keeper
+from shops.cache import ModelCache, declaration
+from shops.cache.payloads import dependencies
+from shops.cache.watching import hook, keeper
 
 
 @pytest.fixture(scope="session", autouse=True)

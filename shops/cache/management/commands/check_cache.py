@@ -6,11 +6,11 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from ...counting.reports import MOST_READ_KEPT
 from ...declaration import ModelCache, declared
 from ...entry import Entry
 from ...operating import audit, bulk, statistics
 from ...operating.command import CacheCommand, choose, positive
-from ...reports import MOST_READ_KEPT
 
 
 class Command(CacheCommand):

@@ -6,10 +6,10 @@ from typing import Any
 from django.core.management.base import CommandError
 from django.db.models import QuerySet
 
+from ...counting.reports import MOST_READ_KEPT
 from ...declaration import ModelCache
 from ...operating import bulk, statistics
 from ...operating.command import CacheCommand, add_ids, choose, positive, read_ids
-from ...reports import MOST_READ_KEPT
 
 MISSING_NAMED = 20
 

@@ -24,7 +24,7 @@ _STOCK_MODULES = {  # Not all of Django: its LoginRequiredMixin is no stock view
     "rest_framework.mixins",
     "rest_framework.views",
     "rest_framework.viewsets",
-    f"{__package__}.views",
+    f"{__package__}.mixin",
 }
 _RUN_BY_A_READ = {"head", *dir(RetrieveAPIView)} - {
     "get_paginated_response",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from .errors import RedisDown
+from ..errors import RedisDown
 from .store import Store
 
 RENEW_S = 0.25

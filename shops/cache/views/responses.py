@@ -8,7 +8,7 @@ from django.http.response import ResponseHeaders
 from django.utils.http import parse_etags
 from rest_framework.exceptions import NotFound
 
-from .entry import Entry
+from ..entry import Entry
 
 
 def unavailable_response() -> HttpResponse:

@@ -12,12 +12,12 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper as Connection
 from django.utils.encoding import force_str
 
+from ..database.workers import in_transaction
+from ..errors import RedisDown, logger
+from ..payloads.dependencies import watched
+from ..runtime import runtimes, thread_connections
 from . import triggers
-from .dependencies import watched
-from .errors import RedisDown, logger
 from .read_ahead import OpenCursors
-from .runtime import runtimes, thread_connections
-from .workers import in_transaction
 
 _NOT_A_WRITE = re.compile(r"\s*((SELECT|CREATE|ALTER|DROP)\b[^;]*+;?\s*$|CREATE TRIGGER )", re.I)
 _WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|TRUNCATE|MERGE|REPLACE)\b", re.I)

@@ -12,12 +12,12 @@ from time import monotonic
 
 from django.db import connections
 
+from ..conf import config
+from ..database.workers import Workers
+from ..errors import Outage, RedisDown, Unavailable
+from ..reading.memory import Memory
+from ..storage.store import Store
 from . import changes, triggers
-from .conf import config
-from .errors import Outage, RedisDown, Unavailable
-from .memory import Memory
-from .store import Store
-from .workers import Workers
 
 DUE_S = 1  # From this age of the last drain, one runs in the background.
 OVERDUE_S = 2  # From this age, readers wait for it.

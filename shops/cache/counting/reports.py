@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from time import time
 
+from ..errors import Outage, RedisDown
+from ..storage.store import Store
 from .counters import Counters
-from .errors import Outage, RedisDown
-from .store import Store
 
 TOTALS = "counts:total"
 MINUTES_KEPT = 60

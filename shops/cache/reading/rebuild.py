@@ -5,12 +5,12 @@ from time import monotonic, time
 
 from django.db import DatabaseError, InterfaceError, OperationalError
 
-from .entry import Entry, Source
-from .errors import RedisDown, Refused, Unavailable
+from ..entry import Entry, Source
+from ..errors import RedisDown, Refused, Unavailable
+from ..payloads.payload import Payload
+from ..runtime import Runtime
+from ..storage.locks import RENEW_S, Hold
 from .flights import Results
-from .locks import RENEW_S, Hold
-from .payload import Payload
-from .runtime import Runtime
 
 MAX_INVALIDATIONS = 2  # Of one awaited load. Past this, a key written often would starve readers.
 

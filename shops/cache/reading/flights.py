@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
-from .entry import Entry
-from .errors import Unavailable
+from ..entry import Entry
+from ..errors import Unavailable
 
 # Each entry with its "as of": a monotonic time at which it was known to be current.
 Results = dict[str, tuple[Entry, float]]

@@ -10,10 +10,10 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from time import monotonic, sleep, time
 
-from .conf import config
-from .entry import Entry
+from ..conf import config
+from ..entry import Entry
+from ..storage.store import Store
 from .flights import Flight
-from .store import Store
 
 LEASE_S = 0.005
 OVERHEAD_BYTES = 600  # Of the objects that hold one entry, beside its name and body.

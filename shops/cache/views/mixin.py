@@ -16,13 +16,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from . import view_rules
-from .declaration import ModelCache
-from .entry import Entry
-from .errors import Unavailable
+from ..declaration import ModelCache
+from ..entry import Entry
+from ..errors import Unavailable
+from . import rules
 from .responses import Rendered, tagged, unavailable_response
-
-__all__ = ["CachedRetrieveMixin", "unavailable_response"]
 
 View = Callable[..., Any]
 
@@ -51,9 +49,9 @@ class CachedRetrieveMixin:
         sample = cls(**view.initkwargs)
         if not isinstance(getattr(sample, "cache", None), ModelCache):
             raise ImproperlyConfigured(f"{cls.__name__}.cache must be a ModelCache.")
-        view_rules.refuse_if_unsafe(sample)
+        rules.refuse_if_unsafe(sample)
         view = _atomic_for_writes_only(view)
-        if not view_rules.is_open(sample):
+        if not rules.is_open(sample):
             return view
         for method, action in actions.items():
             setattr(sample, method, getattr(sample, action))
@@ -72,8 +70,8 @@ class CachedRetrieveMixin:
             raise Http404
         if entry.body is None:
             raise Http404(_no_such_row(self.cache))
-        plain = view_rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
-        if plain and not view_rules.may_edit_the_data(self):
+        plain = rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
+        if plain and not rules.may_edit_the_data(self):
             return tagged(request.META, entry, Rendered(entry.body))
         response = Response(entry.data)
         response.add_post_render_callback(
@@ -86,12 +84,12 @@ class CachedRetrieveMixin:
         cache, wanted = self.cache, self.kwargs[self.lookup_url_kwarg or self.lookup_field]
         if self.get_serializer_class() is not cache.serializer_class:
             return None
-        if view_rules.shows_forms(self, request):
+        if rules.shows_forms(self, request):
             return None
-        if not view_rules.needs_the_row(self, request.META.get("QUERY_STRING", "")):
+        if not rules.needs_the_row(self, request.META.get("QUERY_STRING", "")):
             return getattr(request._request, "_missing_entry", None) or cache.get(wanted)
         rows = self.filter_queryset(self.get_queryset()).all()  # It may be a manager.
-        if view_rules.changes_the_payload(rows, cache.model):
+        if rules.changes_the_payload(rows, cache.model):
             return None
         # As get_object() does, but no lagging replica may grant access to a newer payload.
         row = get_object_or_404(rows.using(cache.database), **{self.lookup_field: wanted})
@@ -126,8 +124,8 @@ def _with_short_cut(view: View, sample: Any) -> View:
     cache, id_kwarg = sample.cache, sample.lookup_url_kwarg or sample.lookup_field
     suffix_kwarg = sample.settings.FORMAT_SUFFIX_KWARG
     headers = sample.default_response_headers.items()
-    policies = deepcopy(view_rules.policies(sample))
-    accepts_json = lru_cache(maxsize=64)(partial(view_rules.accepts_plain_json, sample))
+    policies = deepcopy(rules.policies(sample))
+    accepts_json = lru_cache(maxsize=64)(partial(rules.accepts_plain_json, sample))
     stock_404 = sample.stock_404 or sample.get_exception_handler() is exception_handler
     not_found = JSONRenderer().render({"detail": _no_such_row(cache)})
 
@@ -140,7 +138,7 @@ def _with_short_cut(view: View, sample: Any) -> View:
             and not meta.get("QUERY_STRING")
             and suffix_kwarg not in kwargs
             and accepts_json(meta.get("HTTP_ACCEPT", "*/*"))
-            and view_rules.policies(sample) == policies
+            and rules.policies(sample) == policies
         ):
             try:
                 entry = cache.get(kwargs[id_kwarg])

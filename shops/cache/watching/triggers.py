@@ -6,7 +6,7 @@ The table is not a model, which keeps it out of dumpdata and flush.
 from django.db import transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Connection
 
-from .dependencies import Dependency, watched
+from ..payloads.dependencies import Dependency, watched
 
 TABLE = "shopcache_change"
 EVERYTHING = "*"  # As a change row's name: anything may have changed.

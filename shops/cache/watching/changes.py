@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from django.db import OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Connection
 
-from .dependencies import watched
-from .store import Store
+from ..payloads.dependencies import watched
+from ..storage.store import Store
 from .triggers import MAX_ROWS, TABLE
 
 MAX_DEPENDANTS = 10_000  # Past this, a new epoch is cheaper than naming each.

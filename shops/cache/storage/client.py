@@ -13,9 +13,9 @@ from django.utils.module_loading import import_string
 from django_redis.cache import RedisCache
 from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
-from .conf import config
-from .errors import RedisDown
-from .workers import is_in_memory
+from ..conf import config
+from ..database.workers import is_in_memory
+from ..errors import RedisDown
 
 
 def digest(*parts: object) -> str:

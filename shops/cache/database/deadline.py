@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.errors import _WaitTimeout
 
-from .conf import config
+from ..conf import config
 
 
 class DeadlineConnection(psycopg.Connection[Any]):

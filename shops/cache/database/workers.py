@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from django.db import Error, InterfaceError, OperationalError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from .conf import config
+from ..conf import config
 
 T = TypeVar("T")
 

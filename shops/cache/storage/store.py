@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
 
+from ..conf import config
+from ..entry import Entry
+from ..errors import Outage, RedisDown, Refused
 from .client import SentinelWatch, key_prefix, redis_backend
-from .conf import config
-from .entry import Entry
-from .errors import Outage, RedisDown, Refused
 from .sender import sender
 
 T = TypeVar("T")

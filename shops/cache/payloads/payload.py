@@ -14,11 +14,11 @@ from django.db.models import Manager, Model, Prefetch, QuerySet, prefetch_relate
 from django.utils import timezone, translation
 from rest_framework.renderers import JSONRenderer
 
+from ..database.prepared import ByPrimaryKey
+from ..entry import Entry
 from .dependencies import dependencies_of, relations
-from .entry import Entry
 from .fields import all_fields, embedded_paths, reads_the_request, runs_own_code
 from .ids import Ids
-from .prepared import ByPrimaryKey
 from .shape import shape_of
 
 # Not a column or a function, as in EXTRACT(YEAR FROM "book"."published").

@@ -3,10 +3,10 @@
 import threading
 from time import monotonic, sleep
 
-from .conf import config
-from .errors import Outage
+from ..conf import config
+from ..errors import Outage
+from ..storage.store import NAMES_PER_SCRIPT
 from .rebuild import Rebuilder
-from .store import NAMES_PER_SCRIPT
 
 BACK_OFF_S = 1
 

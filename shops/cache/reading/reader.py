@@ -2,15 +2,15 @@
 
 from time import monotonic, time
 
-from .conf import config
-from .entry import Entry
-from .errors import Unavailable
+from ..conf import config
+from ..database.workers import in_transaction
+from ..entry import Entry
+from ..errors import Unavailable
+from ..payloads.payload import Payload
+from ..runtime import Runtime, thread_connections
 from .flights import Flights
-from .payload import Payload
 from .rebuild import Rebuilder
 from .refresh import Refresher
-from .runtime import Runtime, thread_connections
-from .workers import in_transaction
 
 WARM_ATTEMPTS = 3  # A write during a load has that row's store refused.
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from .entry import Entry
+from ..entry import Entry
 
 
 class Counters:

@@ -1,0 +1,1 @@
+"""Counts of what each process does, added up in Redis."""

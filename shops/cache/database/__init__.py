@@ -1,0 +1,1 @@
+"""Threads, connections and queries that keep a load quick and bounded."""

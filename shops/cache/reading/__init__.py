@@ -1,0 +1,1 @@
+"""The read path. Start at reader.py."""
