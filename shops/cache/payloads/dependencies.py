@@ -8,7 +8,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import ForeignKey, Model
 
-from ..storage.client import digest
+from ..digest import digest
 from .ids import Ids
 
 

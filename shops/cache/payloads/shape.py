@@ -16,7 +16,7 @@ from django.utils import translation
 from django.utils.functional import Promise
 from rest_framework.fields import Field
 
-from ..storage.client import digest
+from ..digest import digest
 from .fields import LIBRARIES, own_classes, package_of
 
 _PLAIN = str | bytes | int | float | Decimal | date | time | timedelta | Enum | Pattern | None

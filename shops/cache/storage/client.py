@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import blake2b
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -15,11 +14,8 @@ from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from ..conf import config
 from ..database.workers import is_in_memory
+from ..digest import digest
 from ..errors import RedisDown
-
-
-def digest(*parts: object) -> str:
-    return blake2b(repr(parts).encode(), digest_size=6).hexdigest()
 
 
 def key_prefix(database: str) -> str:
