@@ -1,12 +1,12 @@
 """Round trips to Redis with less around them than redis-py's client puts there."""
 
-import socket
-import struct
+import os
 from collections.abc import Callable
+from ssl import SSLSocket
 from typing import Any
 
 from hiredis import pack_command
-from redis import ConnectionError, ConnectionPool, ResponseError, TimeoutError
+from redis import ConnectionError, ConnectionPool, ResponseError
 
 
 def sender(client: Any) -> Callable[..., Any]:
@@ -21,7 +21,7 @@ def sender(client: Any) -> Callable[..., Any]:
     idle: list[Any] = []
 
     def send(*command: Any) -> Any:
-        packed = [pack_command(command)]
+        packed = pack_command(command)
         try:
             connection = idle.pop()
         except IndexError:
@@ -33,7 +33,6 @@ def sender(client: Any) -> Callable[..., Any]:
                 except ConnectionError:  # Redis may have closed it while it lay idle.
                     connection.disconnect()
             connection.connect()
-            _leave_time_outs_to_the_kernel(connection._sock)
             return _exchange(connection, packed)
         except ResponseError:
             raise
@@ -46,21 +45,13 @@ def sender(client: Any) -> Callable[..., Any]:
     return send
 
 
-def _exchange(connection: Any, packed: list[bytes]) -> Any:
+def _exchange(connection: Any, packed: bytes) -> Any:
+    link = connection._sock
     try:
-        connection.send_packed_command(packed)
-        return connection.read_response()
-    except ConnectionError as error:
-        if isinstance(error.__context__, BlockingIOError):  # How the kernel reports a time-out.
-            raise TimeoutError("Timeout waiting for Redis") from error
-        raise
-
-
-def _leave_time_outs_to_the_kernel(link: socket.socket) -> None:
-    """Python's own cost a poll() before each send and receive, and each gives up the GIL."""
-    # TLS and gevent do their own waiting, and would then wait for ever.
-    if type(link).__module__ == "socket" and (timeout_s := link.gettimeout()):
-        timeval = struct.pack("ll", *divmod(int(timeout_s * 1_000_000), 1_000_000))
-        link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeval)
-        link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
-        link.settimeout(None)
+        # The socket's own send polls first, for its time-out: one more wait for the GIL.
+        written = 0 if isinstance(link, SSLSocket) else os.write(link.fileno(), packed)
+    except OSError:  # redis-py now meets the same, and knows whether to wait or to raise.
+        written = 0
+    if written < len(packed):
+        connection.send_packed_command([packed[written:]])
+    return connection.read_response()
