@@ -84,7 +84,7 @@ def test_a_value_does_not_enter_memory_after_its_change_was_announced(
     assert name_of(other.get(shop.pk)) == "new"
 
 
-@pytest.mark.parametrize("loss", ["trimmed", "evicted", "overwritten", "far behind"])
+@pytest.mark.parametrize("loss", ["trimmed", "evicted", "overwritten", "added to", "far behind"])
 def test_a_process_that_lost_its_place_in_the_feed_empties_its_memory(shop, other, redis, loss):
     other.remember(shop.pk)
     feed = f"{other.store.prefix}feed"
@@ -99,8 +99,20 @@ def test_a_process_that_lost_its_place_in_the_feed_empties_its_memory(shop, othe
     shop_cache.invalidate([0])
     if loss == "trimmed":
         redis.ltrim(feed, -1, -1)
+    if loss == "added to":
+        redis.rpush(feed, b"\xff")
 
     assert name_of(other.get(shop.pk)) == "new"
+
+
+def test_a_damaged_head_is_replaced(shop, other, redis):
+    other.remember(shop.pk)
+    redis.append(f"{other.store.prefix}head", "x")
+
+    rename(shop)
+
+    entry = other.get(shop.pk)
+    assert (name_of(entry), entry.source) == ("new", "rebuilt")
 
 
 def test_a_write_leaves_other_rows_in_memory(shop, other):

@@ -55,7 +55,7 @@ class Memory:
         share = config().memory_bytes // MISSING_SHARE
         self._rows, self._missing = Shelf(config().memory_bytes - share), Shelf(share)
         self._shapes: set[str] = set()
-        self._cursor = self._epoch = b""
+        self._position = b"", b""  # In the feed: an epoch, and a count of its invalidations.
         self._leased_until = float("-inf")
         self._newest_poll = (float("-inf"), Flight())
         self._lock = threading.Lock()
@@ -95,11 +95,9 @@ class Memory:
                 (self._rows if entry.body else self._missing).add(key, entry.via("memory"))
 
     def poll(self) -> None:
-        """Apply the feed. Polls may overlap: each covers all from the cursor it was sent with."""
+        """Apply the feed. Polls may overlap: each covers all from the position it was sent with."""
         sent = monotonic()
-        with self._lock:
-            position = self._cursor, self._epoch
-        cursor, epoch, changed = self._store.poll(*position)
+        epoch, count, changed = self._store.poll(*self._position)
         with self._lock:
             if changed is None:
                 self._rows.clear()
@@ -108,7 +106,7 @@ class Memory:
                 for shape in self._shapes:
                     self._forget((shape, name))
             self.version += changed != []
-            self._cursor, self._epoch = cursor, epoch
+            self._position = epoch, count
             self._leased_until = max(self._leased_until, sent + LEASE_S)
 
     def outlast_leases(self) -> None:

@@ -114,10 +114,10 @@ class Store:
         # A new primary has not heard what we told the old.
         self.attempt(lambda: self._sentinel.follow(self.redis, on_change=self.new_epoch))
 
-    def poll(self, cursor: bytes, epoch: bytes) -> tuple[bytes, bytes, list[str] | None]:
-        """The new cursor and epoch, and what was invalidated since: None for "anything"."""
-        epoch, cursor, names = self.run("poll", ["feed"], cursor, epoch)
-        return cursor, epoch, None if names == b"*" else names.decode().split()
+    def poll(self, epoch: bytes, count: bytes) -> tuple[bytes, bytes, list[str] | None]:
+        """The head's epoch and count, and what was invalidated since: None for "anything"."""
+        epoch, count, names = self.run("poll", ["feed"], epoch, count)
+        return epoch, count, None if names == b"*" else names.decode().split()
 
     def acquire(self, names: list[str], token: str) -> list[str]:
         """Take those locks that are free, and return their names."""

@@ -7,10 +7,12 @@ for i = 3, #KEYS, 3 do
   redis.call('DEL', KEYS[i], KEYS[i + 1])
   wake(KEYS[i + 2], 'changed')
 end
-redis.call('SET', KEYS[1], epoch .. server .. (count + 1), 'EX', LIFE_S)
-if type(redis.pcall('RPUSH', feed, ARGV[1])) == 'table' then
+count = count + 1
+redis.call('SET', KEYS[1], epoch .. server .. count, 'EX', LIFE_S)
+local item = count .. ' ' .. ARGV[1]
+if type(redis.pcall('RPUSH', feed, item)) == 'table' then
   redis.call('DEL', feed) -- Someone put another type here.
-  redis.call('RPUSH', feed, ARGV[1])
+  redis.call('RPUSH', feed, item)
 end
 redis.call('LTRIM', feed, -FEED_LENGTH, -1)
 redis.call('EXPIRE', feed, LIFE_S)

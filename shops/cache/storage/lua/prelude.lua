@@ -10,7 +10,8 @@ local function head(replace)
   local server = string.sub(info, before + 1, before + 40)
   local stored = redis.pcall('GET', KEYS[1])
   if type(stored) == 'string' and string.sub(stored, 17, 56) == server and not replace then
-    return string.sub(stored, 1, 16), string.sub(stored, 57), server
+    local count = string.match(stored, '^%d+$', 57)
+    if count then return string.sub(stored, 1, 16), count, server end
   end
   local epoch = redis.sha1hex(server .. table.concat(redis.call('TIME'), '.')):sub(1, 16)
   redis.call('SET', KEYS[1], epoch .. server .. '0', 'EX', LIFE_S)
