@@ -5,7 +5,7 @@ from rest_framework import authentication
 from rest_framework.authtoken.models import Token
 from rest_framework.exceptions import AuthenticationFailed
 
-from shops.cache.database.prepared import ByPrimaryKey
+from shops.cache import ByPrimaryKey
 
 _tokens = ByPrimaryKey(Token.objects.select_related("user"))
 

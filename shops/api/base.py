@@ -11,8 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api.errors import Problem
-from shops.cache import ModelCache
-from shops.cache.database.prepared import ByPrimaryKey
+from shops.cache import ByPrimaryKey, ModelCache
 from shops.cache.views import CachedRetrieveMixin
 
 MAX_BODY_BYTES = 1_000_000

@@ -57,17 +57,17 @@ class ModelCache:
 
     def get_many(self, pks: Iterable[object]) -> list[Entry]:
         """An entry for each id, in the order asked, with one load for all that are not cached."""
-        names = list(map(self.ids.name, pks))
+        names = self._names(pks)
         entries = self.reader().read(_distinct(names))
         return [entries[name] if name else Entry.build("", None) for name in names]
 
     def warm(self, pks: Iterable[object]) -> int:
         """Cache these rows unless they are fresh already, and return how many exist."""
-        names, step = _distinct(map(self.ids.name, pks)), NAMES_PER_SCRIPT
+        names, step = _distinct(self._names(pks)), NAMES_PER_SCRIPT
         return sum(self.reader().warm(names[i : i + step]) for i in range(0, len(names), step))
 
     def invalidate(self, pks: Iterable[object]) -> None:
-        runtimes[self.database].invalidate(_distinct(map(self.ids.name, pks)))
+        runtimes[self.database].invalidate(_distinct(self._names(pks)))
 
     def invalidate_all(self) -> None:
         """Invalidate, in constant time, every cached model of this model's database."""
@@ -86,6 +86,11 @@ class ModelCache:
         runtime = runtimes[self.database]
         readers = runtime.readers
         return readers.get(self) or readers.setdefault(self, Reader(runtime, self.payload))
+
+    def _names(self, pks: Iterable[object]) -> list[str]:
+        if isinstance(pks, str):  # "12" would be the rows 1 and 2.
+            raise TypeError(f"Give a list of ids, not the string {pks[:60]!r}.")
+        return list(map(self.ids.name, pks))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -118,3 +118,9 @@ def test_warming_loads_again_a_row_that_was_written_meanwhile(other, spawn, paus
     assert warming.result() == 2
     entries = other.get_many([1, 2])
     assert (names(entries), {each.source for each in entries}) == (["new", "2"], {"redis"})
+
+
+@pytest.mark.parametrize("method", ["get_many", "warm", "invalidate"])
+def test_a_string_is_not_taken_for_a_list_of_ids(method):
+    with pytest.raises(TypeError, match="not the string '12'"):
+        getattr(shop_cache, method)("12")

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from django.db import transaction
 
-from shops.cache.database.prepared import ByPrimaryKey
+from shops.cache import ByPrimaryKey
 from shops.models import Shop
 from tests.cache.support import postgresql_only
 from tests.factories import ShopFactory

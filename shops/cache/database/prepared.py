@@ -14,7 +14,8 @@ _KEY = object()  # Stands for the primary key among the query's parameters.
 class ByPrimaryKey(threading.local):
     """`list(rows.filter(pk=pk))`, for a queryset whose SQL is the same at every use.
 
-    Django's compiler belongs to one connection, so each thread keeps its own.
+    Django's compiler belongs to one connection, so each thread keeps its own. Three steps
+    of that private copy return what they did the first time, and the rest is the ORM as usual.
     """
 
     def __init__(self, rows: QuerySet[Any]) -> None:

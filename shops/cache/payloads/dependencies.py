@@ -98,7 +98,19 @@ def dependencies_of(model: type[Model], related: Collection[str]) -> list[Depend
             for hop, key in zip(hops, keys, strict=True):
                 current = current.through(key, forwards=hop.direct)
                 found += current.with_inherited_tables()
+    for dependency in found:
+        _refuse_if_converted(dependency.field)
     return list({each.name: each for each in found}.values())
+
+
+def _refuse_if_converted(key: Any) -> None:
+    while key.is_relation:
+        key = key.target_field
+    if hasattr(key, "from_db_value"):
+        raise ImproperlyConfigured(
+            f"{key.model._meta.label}.{key.name} cannot be watched: it has from_db_value, so the "
+            "key that a trigger records may not be the one that Python knows."
+        )
 
 
 # By database alias, then by name. Declarations add to it.

@@ -76,15 +76,19 @@ class Payload:
         """The bodies of those rows that exist, from the database that takes the writes."""
         if self._unwatched_joins:
             self._refuse(self._unwatched_joins)
+        with timezone.override(None), translation.override(settings.LANGUAGE_CODE):
+            rows, to_json = self._query(pks), JSONRenderer().render
+            with self._no_queries():
+                return {row.pk: to_json(self._represent(row)) for row in rows}
+
+    def _query(self, pks: list[Any]) -> list[Model]:
         with connections[self._database].execute_wrapper(self._only_watched_tables):
             if len(pks) == 1 and self._prepared:
                 rows = self._prepared(pks[0])
             else:
                 rows = list(self._joined_rows().filter(pk__in=pks))
             self._prefetch(rows)
-        to_json, language = JSONRenderer().render, settings.LANGUAGE_CODE
-        with self._no_queries(), timezone.override(None), translation.override(language):
-            return {row.pk: to_json(self._represent(row)) for row in rows}
+        return rows
 
     def _represent(self, row: Model) -> Any:
         if self._shared is None:
@@ -124,7 +128,7 @@ class Payload:
 
     @cached_property
     def _prepared(self) -> ByPrimaryKey | None:
-        """None for a manager with code of its own, which may choose other rows each time."""
+        """None for a manager or queryset with its own code, whose SQL may differ each time."""
         manager = self.model._default_manager
         stock = type(manager).get_queryset is Manager.get_queryset
         rows = self._joined_rows()

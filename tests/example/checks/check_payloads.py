@@ -227,3 +227,39 @@ def test_a_manager_with_its_own_code_is_asked_at_each_load(declare, monkeypatch)
     hidden = Sign.everything.filter(hidden=True)
     monkeypatch.setattr(type(Sign.objects), "get_queryset", lambda _: hidden)
     assert not cache.load(sign.pk).body
+
+
+@isolate_apps("zoo")
+def test_a_key_that_is_not_stored_as_python_knows_it_is_refused(declare):
+    class Reversed(models.TextField):
+        def from_db_value(self, value, *_):
+            return value[::-1]
+
+    class Parent(models.Model):
+        id = Reversed(primary_key=True)
+
+        class Meta:
+            app_label = "zoo"
+
+    class Child(models.Model):
+        parent = models.ForeignKey(Parent, models.CASCADE)
+
+        class Meta:
+            app_label = "zoo"
+
+    for model, related in [(Parent, []), (Child, ["parent"])]:
+        with pytest.raises(ImproperlyConfigured, match=r"Parent\.id cannot be watched"):
+            declare(serializer(model, "id"), related=related)
+
+
+def test_rows_are_made_in_the_sites_time_zone_whoever_loads_them(declare):
+    def note_zone(instance, **_):
+        instance.zone = timezone.get_current_timezone_name()
+
+    book, cache = BookFactory(), declare(with_method(Book, lambda self, book: book.zone))
+    models.signals.post_init.connect(note_zone, Book)
+    try:
+        with timezone.override("Pacific/Auckland"):
+            assert cache.load(book.pk).data["value"] == timezone.get_default_timezone_name()
+    finally:
+        models.signals.post_init.disconnect(note_zone, Book)
