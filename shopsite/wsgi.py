@@ -29,7 +29,8 @@ def application(environ: dict[str, Any], start_response: Any) -> Any:
     if not isinstance(response, HttpResponse):
         return response
     with closing(response):
-        return list(response)  # granian sends a list in one piece, and streams anything else.
+        # granian sends a list in one piece, and streams anything else.
+        return [] if environ["REQUEST_METHOD"] == "HEAD" else list(response)
 
 
 django.setup(set_prefix=False)

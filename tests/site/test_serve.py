@@ -66,6 +66,11 @@ def test_a_media_type_with_an_unknown_encoding_in_a_parameter_is_no_error(site, 
     assert site.request("/api/shops/1/", headers=odd).status == 200
 
 
+def test_head_gives_the_length_that_get_would_have(site):
+    head = site.request(SHOP, "HEAD")
+    assert (head.status, head.headers["Content-Length"]) == (200, str(len(site.request(SHOP).body)))
+
+
 def test_a_404_is_not_logged(site):
     for path in ("/nowhere", "/api/shops/987654/"):
         assert site.request(path).status == 404
