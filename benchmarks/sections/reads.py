@@ -35,7 +35,7 @@ def run(lab):
         ("A 304, ms", not_modified, "≤ 1"),
         ("A hit with a token, ms", lambda _: [client.shop(1, user=1)] * many, "≤ 1"),
     ]:
-        yield beside_best(figure, lab.one_at_a_time(EVERYONE, requests), target)
+        yield beside_best(figure, lab.one_at_a_time(EVERYONE, requests, lab.many_rounds), target)
 
     def redis_hit(contender):
         pks = range(1, 1 + lab.scaled(500))
@@ -51,4 +51,5 @@ def run(lab):
         ("No HTTP: a hit in Redis, µs", redis_hit),
         ("No HTTP: a hit in memory after a pause, so with a poll, µs", lone_hit),
     ]:
-        yield beside_best(figure, lab.in_turns(EVERYONE, measure, lab.many_rounds), "≤ 1")
+        turns = lab.in_turns(EVERYONE, measure, 3 * lab.many_rounds)  # Each is very short.
+        yield beside_best(figure, turns, "≤ 1")
