@@ -9,12 +9,15 @@ from zoo.models import (
     Bird,
     Chip,
     Egg,
+    House,
     Keeper,
     Pen,
     Shift,
     Sign,
+    Site,
     Species,
     Star,
+    Tank,
 )
 
 
@@ -198,3 +201,15 @@ def test_load_neither_reads_nor_fills_the_cache(transactional_db):
         Book.objects.update(title="New")
         assert book_cache.load(book.pk).data["title"] == "New"
     assert book_cache.load(0).body is book_cache.load("no id").body is None
+
+
+def test_a_batch_costs_one_query_and_one_for_each_list(db, django_assert_num_queries):
+    books = BookFactory.create_batch(20)
+    with django_assert_num_queries(3):
+        assert all(entry.body for entry in book_cache.get_many(book.pk for book in books))
+
+
+def test_a_cascade_from_a_table_that_is_not_watched(changes):
+    home, laundry = Site.objects.create(), Site.objects.create()
+    tank = Tank.objects.create(house=House.objects.create(site=home), cleaned_at=laundry)
+    changes(caches.tank_cache, tank.pk, laundry.delete, home.delete)
