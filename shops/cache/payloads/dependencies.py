@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import ForeignKey, Model
 
 from ..digest import digest
-from .ids import Ids
+from .ids import Ids, underlying
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,11 @@ def dependencies_of(model: type[Model], related: Collection[str]) -> list[Depend
                 current = current.through(key, forwards=hop.direct)
                 found += current.with_inherited_tables()
     for dependency in found:
-        _refuse_if_converted(dependency.field)
+        _refuse_if_converted(underlying(dependency.field))
     return list({each.name: each for each in found}.values())
 
 
 def _refuse_if_converted(key: Any) -> None:
-    while key.is_relation:
-        key = key.target_field
     if hasattr(key, "from_db_value"):
         raise ImproperlyConfigured(
             f"{key.model._meta.label}.{key.name} cannot be watched: it has from_db_value, so the "

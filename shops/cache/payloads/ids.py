@@ -13,12 +13,17 @@ _CANONICAL = re.compile(r"[1-9][0-9]{0,17}")  # As nearly every id in a URL is.
 _BIGINT = range(-(2**63), 2**63)
 
 
+def underlying(key: Any) -> Any:
+    """The plain field that holds a key's values, at the end of any relations."""
+    while key.is_relation:
+        key = key.target_field
+    return key
+
+
 class Ids:
     def __init__(self, model: type[models.Model]) -> None:
         self._label = model._meta.label
-        field: Any = model._meta.pk
-        while field.is_relation:
-            field = field.target_field
+        field = underlying(model._meta.pk)
         supported = models.IntegerField | models.UUIDField | models.CharField | models.TextField
         if not isinstance(field, supported):
             raise ImproperlyConfigured(
