@@ -63,4 +63,5 @@ class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
 
 @memoized
 def _locking(model: type[Model]) -> ByPrimaryKey:
+    # No select_related: a join would show the related row as it was before the wait.
     return ByPrimaryKey(model._default_manager.select_for_update())
