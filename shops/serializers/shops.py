@@ -5,11 +5,9 @@ from django.db import models
 from rest_framework import serializers
 
 from shops.fields import CharField, FloatField, ImagesField
-from shops.models import Category, Offer, Order, Shop
+from shops.models import Category, Shop
 from shops.text import tidy
 from shops.validators import MAX_IMAGES
-
-MAX_QUANTITY = 1_000_000
 
 
 class CategorySerializer(serializers.ModelSerializer[Category]):
@@ -84,33 +82,3 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             setattr(instance, name, value)
         instance.save(update_fields=[*validated_data, "updated_at"])  # Spares the other indexes.
         return instance
-
-
-class OfferSerializer(serializers.ModelSerializer[Offer]):
-    class Meta:
-        model = Offer
-        fields = [
-            "id",
-            "shop",
-            "title",
-            "price",
-            "stock",
-            "starts_at",
-            "ends_at",
-            "limit_per_buyer",
-        ]
-
-
-class OrderSerializer(serializers.Serializer[Order]):
-    # Not a ModelSerializer, which would inspect the model again for each buyer in a crowd.
-    id = serializers.IntegerField(read_only=True)
-    offer = serializers.IntegerField(source="offer_id", read_only=True)
-    quantity = serializers.IntegerField(read_only=True)
-    price = serializers.DecimalField(None, 2, read_only=True, help_text="Paid for each unit.")
-    total = serializers.DecimalField(None, 2, read_only=True)
-    status = serializers.ChoiceField(Order.Status.choices, read_only=True)
-    created_at = serializers.DateTimeField(read_only=True)
-
-
-class PurchaseSerializer(serializers.Serializer[None]):
-    quantity = serializers.IntegerField(min_value=1, max_value=MAX_QUANTITY)

@@ -1,0 +1,10 @@
+from shops.serializers.offers import OfferSerializer, OrderSerializer, PurchaseSerializer
+from shops.serializers.shops import CategorySerializer, ShopSerializer
+
+__all__ = [
+    "CategorySerializer",
+    "OfferSerializer",
+    "OrderSerializer",
+    "PurchaseSerializer",
+    "ShopSerializer",
+]
