@@ -1,6 +1,5 @@
 """What the API's views share."""
 
-from functools import cache as memoized
 from typing import Any
 
 from django.db import transaction
@@ -11,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api.errors import Problem
-from shops.cache import ByPrimaryKey, ModelCache
+from shops.cache import ModelCache
 from shops.cache.views import CachedRetrieveMixin
 
 MAX_BODY_BYTES = 1_000_000
@@ -50,18 +49,11 @@ class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
 
     def lock(self, pk: str) -> Model:
         """The row, locked until the transaction ends, if it is the version that If-Match names."""
-        if not (rows := _locking(self.cache.model)(path_id(self.cache, pk))):
-            raise NotFound
-        (row,) = rows
+        # No select_related: a join would show the related row as it was before the wait.
+        row = self.cache.model._default_manager.select_for_update().get(pk=path_id(self.cache, pk))
         self.check_object_permissions(self.request, row)
         # Django's own parser would skip the check for a tag that has lost its quotes.
         tags = {tag.strip(' "') for tag in self.request.headers.get("If-Match", "*").split(",")}
         if "*" not in tags and self.cache.load(pk).etag.strip('"') not in tags:
             raise Problem(412, "changed", "This has changed since the version in If-Match.")
         return row
-
-
-@memoized
-def _locking(model: type[Model]) -> ByPrimaryKey:
-    # No select_related: a join would show the related row as it was before the wait.
-    return ByPrimaryKey(model._default_manager.select_for_update())
