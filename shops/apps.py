@@ -1,7 +1,8 @@
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
 from django.db.models import CharField
 
-from shops.lookups import ContainsAnyCase
+from shops.lookups import ContainsAnyCase, Folded, add_fold_to_sqlite
 
 
 class ShopsConfig(AppConfig):
@@ -10,3 +11,5 @@ class ShopsConfig(AppConfig):
 
     def ready(self) -> None:
         CharField.register_lookup(ContainsAnyCase)
+        CharField.register_lookup(Folded)
+        connection_created.connect(add_fold_to_sqlite)

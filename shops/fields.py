@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from shops.validators import MAX_IMAGES, validate_image_url
+from shops.validators import MAX_IMAGES, validate_web_url
 
 
 def validated(name: str, field: serializers.Field, value: object) -> Any:
@@ -30,7 +30,7 @@ class FloatField(serializers.FloatField):
 
 
 class ImagesField(serializers.ListField):
-    child = CharField(max_length=2048, validators=[validate_image_url])
+    child = CharField(max_length=2048, validators=[validate_web_url])
 
     def run_child_validation(self, data: Any) -> Any:
         # DRF counts the items only after validating each, which takes seconds for a long list.

@@ -1,52 +1,47 @@
-"""`name__contains_any_case="é"`: `icontains` for every alphabet, on every database.
+"""Comparing a column as people type it, alike on every database. See `shops.text.fold`.
 
-SQLite knows the letter case of ASCII only, and so does PostgreSQL in the C locale. So the
-pattern itself lists each letter's cases, and the database compares nothing but characters.
+    Shop.objects.filter(area__folded="SAN NICOLAS")
+    Shop.objects.filter(name__contains_any_case="joyeria")
+
+The database folds the text as it reads it. No folded copy is stored, so none can go stale when
+another program writes a row.
 """
 
-import functools
-import glob
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Lookup
+from django.db.models import Lookup, Transform, Value
+from django.db.models.lookups import Contains
 
-LAST_CASED_LETTER = 0x1E943
+from shops.text import fold
+
 MAX_SEARCH_LENGTH = 200
 
 
-def _lower(letter: str) -> str:
-    # By way of the capital, which joins letters that share one, such as Greek's two sigmas.
-    capital = letter.upper()
-    return (capital if len(capital) == 1 else letter).lower()[0]
+class Folded(Transform):
+    lookup_name = "folded"
+    function = "shops_fold"
+    bilateral = True
 
-
-@functools.cache
-def _cases() -> dict[str, str]:
-    """Each letter that has cases, with all of them."""
-    groups: dict[str, str] = defaultdict(str)
-    for letter in map(chr, range(LAST_CASED_LETTER + 1)):
-        if letter.lower() != letter.upper():
-            groups[_lower(letter)] += letter
-    return {letter: group for group in groups.values() for letter in group}
-
-
-def _pattern(text: str, escape: Callable[[str], str]) -> str:
-    cases = _cases()
-    letters = unicodedata.normalize("NFC", text)
-    return "".join(f"[{cases[char]}]" if char in cases else escape(char) for char in letters)
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
+        # A call into Python is slow, and ASCII or Chinese with single spaces needs none.
+        text, params = compiler.compile(self.lhs)
+        return (
+            f"CASE WHEN {text} GLOB '*[^ -~一-鿿]*' OR instr({text}, '  ') "
+            f"THEN {self.function}({text}) ELSE lower(trim({text})) END",
+            tuple(params) * 4,
+        )
 
 
 class ContainsAnyCase(Lookup):
+    """`folded__contains` as one lookup, for the admin's `search_fields`."""
+
     lookup_name = "contains_any_case"
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
-        column, params = self.process_lhs(compiler, connection)
-        return f"{column} GLOB %s", (*params, f"*{_pattern(self.rhs, glob.escape)}*")
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        return compiler.compile(Contains(Folded(self.lhs), Value(self.rhs)))
 
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
-        column, params = self.process_lhs(compiler, connection)
-        return f"{column} ~ %s", (*params, _pattern(self.rhs, re.escape))
+
+def add_fold_to_sqlite(connection: Any, **_: object) -> None:
+    """Receives connection_created. No index uses the function, so other programs need none."""
+    if connection.vendor == "sqlite":
+        connection.connection.create_function(Folded.function, 1, fold, deterministic=True)

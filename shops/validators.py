@@ -10,7 +10,7 @@ MAX_IMAGES = 100
 _validate_url = URLValidator(["http", "https"], message="Enter an http or https URL.", code="url")
 
 
-def validate_image_url(url: Any) -> None:
+def validate_web_url(url: Any) -> None:
     _validate_url(url)
     # URLValidator lets a NUL or half a surrogate pair through, which PostgreSQL cannot store.
     if not url.isprintable():
@@ -21,7 +21,7 @@ def validate_images(urls: object) -> None:
     if not isinstance(urls, list) or len(urls) > MAX_IMAGES:
         raise ValidationError(f"Enter a list of at most {MAX_IMAGES} URLs.")
     for url in urls:
-        validate_image_url(url)
+        validate_web_url(url)
 
 
 def validate_not_nan(number: float) -> None:

@@ -9,14 +9,14 @@ from django.db import IntegrityError, connections, models, transaction
 from django.db.models.functions import Lower
 
 from shops.text import spellings, tidy
-from shops.validators import between, validate_images
+from shops.validators import between, validate_images, validate_web_url
 
 MAX_COUNT = 2_000_000_000  # fits PostgreSQL's integer; SQLite refuses the same, to answer alike
 
 
 class CategoryManager(models.Manager["Category"]):
     def named(self, name: str) -> "Category | None":
-        """The category with this name, whatever its spaces and letter case."""
+        """The category with this name, whatever its spaces, letter case and width."""
         if exact := self.filter(name=name).first():
             return exact
         # Compared here because SQLite knows the case of ASCII only, and a stored folded
@@ -79,12 +79,30 @@ SHOP_ORDERINGS = ["name", "avg_price", "sold", "review_count", "rating", "create
 
 
 class Shop(models.Model):
+    external_id = models.CharField(
+        "external id",
+        max_length=100,
+        unique=True,
+        null=True,
+        blank=True,
+        help_text="The shop's id in the list that it is imported from.",
+    )
     name = models.CharField(max_length=200)
     category = models.ForeignKey(
         Category, models.SET_NULL, null=True, blank=True, related_name="shops"
     )
     area = models.CharField(max_length=100, blank=True)
     address = models.CharField(max_length=300, blank=True)
+    # With db_default, a writer that does not know these columns can still add shops.
+    phone = models.CharField(max_length=100, blank=True, default="", db_default="")
+    website = models.CharField(
+        max_length=2048,
+        blank=True,
+        default="",
+        db_default="",
+        validators=[validate_web_url],
+        help_text="An http or https URL.",
+    )
     longitude = models.FloatField(null=True, blank=True, validators=between(-180, 180))
     latitude = models.FloatField(null=True, blank=True, validators=between(-90, 90))
     avg_price = models.DecimalField(
@@ -108,9 +126,13 @@ class Shop(models.Model):
     objects = ShopManager()
 
     class Meta:
+        # PostgreSQL has two more, on folded text: see the migration that adds shops_fold().
         indexes = [
-            models.Index(fields=[field, "id"], name=f"shop_by_{field}")
-            for field in ["area", *SHOP_ORDERINGS]
+            *(
+                models.Index(fields=[field, "id"], name=f"shop_by_{field}")
+                for field in ["area", *SHOP_ORDERINGS]
+            ),
+            models.Index(fields=["latitude", "longitude"], name="shop_by_position"),
         ]
 
     def __str__(self) -> str:

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import models
+from django.db import IntegrityError, models, transaction
 from rest_framework import serializers
 
 from shops.fields import CharField, FloatField, ImagesField
@@ -36,10 +36,13 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
         model = Shop
         fields = [
             "id",
+            "external_id",
             "name",
             "category",
             "area",
             "address",
+            "phone",
+            "website",
             "longitude",
             "latitude",
             "avg_price",
@@ -51,13 +54,10 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             "created_at",
             "updated_at",
         ]
-        extra_kwargs = {"avg_price": {"help_text": "With at most two decimal places."}}
-
-    def get_field_names(self, declared_fields: Any, info: Any) -> list[str]:
-        names = super().get_field_names(declared_fields, info)
-        # Building all the fields would be a fifth of what a PATCH costs.
-        given = getattr(self, "initial_data", None) if self.partial else None
-        return [name for name in names if name in given] if isinstance(given, Mapping) else names
+        extra_kwargs = {
+            "avg_price": {"help_text": "With at most two decimal places."},
+            "external_id": {"validators": []},  # save() refuses one that is taken, even in a race.
+        }
 
     def to_internal_value(self, data: Any) -> Any:
         # DRF would drop a misspelt field's value and report success.
@@ -65,6 +65,9 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             names = (name.encode(errors="replace").decode() for name in sorted(unknown)[:20])
             raise serializers.ValidationError({name: ["No such field."] for name in names})
         return super().to_internal_value(data)
+
+    def validate_external_id(self, external_id: str | None) -> str | None:
+        return external_id or None
 
     def validate_category(self, name: str | None) -> str | None:
         # Again as it will be stored: composing makes some letters, such as Hindi's, longer.
@@ -75,10 +78,12 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
         if "category" in self.validated_data:
             name = self.validated_data["category"]
             kwargs["category"] = Category.objects.named_or_new(name) if name else None
-        return super().save(**kwargs)
-
-    def update(self, instance: Shop, validated_data: Any) -> Shop:
-        for name, value in validated_data.items():
-            setattr(instance, name, value)
-        instance.save(update_fields=[*validated_data, "updated_at"])  # Spares the other indexes.
-        return instance
+        try:
+            with transaction.atomic():
+                return super().save(**kwargs)
+        except IntegrityError:
+            external_id = self.validated_data.get("external_id")
+            if external_id and Shop.objects.filter(external_id=external_id).exists():
+                message = "Another shop has this external id."
+                raise serializers.ValidationError({"external_id": [message]}) from None
+            raise

@@ -44,8 +44,9 @@ def test_a_category_renamed_by_update_is_known_by_its_new_name_only():
 
 @needs_row_locks
 @pytest.mark.django_db(transaction=True)
-def test_two_requests_that_bring_the_same_new_category_share_it():
+@pytest.mark.parametrize("spelling", ["éPICERIE", "Éｐｉｃｅｒｉｅ"])
+def test_two_requests_that_bring_the_same_new_category_share_it(spelling):
     with committed_once_awaited():
         first = Category.objects.named_or_new("Épicerie")
-        second = in_thread(Category.objects.named_or_new, "éPICERIE")
+        second = in_thread(Category.objects.named_or_new, spelling)
     assert second.result() == first

@@ -12,6 +12,9 @@ FULL = {
     "category": "deli;cafe",
     "area": "Leith",
     "address": "",
+    "external_id": "node/17",
+    "phone": "+44 131 496 0000",
+    "website": "https://example.com/",
     "longitude": -3.2029994,
     "latitude": 55.9377371,
     "avg_price": 12.5,
@@ -79,6 +82,8 @@ def test_writing_needs_a_token_and_the_permission(client, buyer, url, method):
         ("Café", "cafe\u0301"),
         ("Straße", "STRASSE"),
         ("içecek", "İÇECEK"),
+        ("KTV (24h)", "ｋｔｖ　（２４ｈ）"),
+        ("Men's wear", "men’s wear\u200b"),
     ],
 )
 def test_spaces_and_letter_case_make_no_second_category(editor, first, second):
@@ -113,6 +118,8 @@ def test_spaces_and_letter_case_make_no_second_category(editor, first, second):
         ("images", r'["http://example.com/\u0000"]'),
         ("images", '"http://example.com/a"'),
         ("images", "null"),
+        ("website", '"javascript:alert(1)"'),
+        ("external_id", '"%s"' % ("x" * 101)),
         ("nmae", '"misspelt"'),
     ],
     ids=lambda value: value[:24],
@@ -123,6 +130,25 @@ def test_bad_input_names_its_field_and_leaves_nothing_behind(editor, field, json
     assert (response.status_code, list(response.json())) == (400, [field])
     assert not Shop.objects.exists()
     assert not Category.objects.exists()
+
+
+def test_an_accent_makes_another_category(editor):
+    for name in ["pâte", "pâté"]:
+        assert editor.post("/api/shops/", {"name": "A", "category": name}).data["category"] == name
+
+
+def test_an_external_id_belongs_to_one_shop(editor, url):
+    assert editor.patch(url, {"external_id": "7"}).status_code == 200
+    assert editor.patch(url, {"external_id": "7"}).status_code == 200
+    second = editor.post("/api/shops/", {"name": "B", "external_id": " 7", "category": "new"})
+    assert second.json() == {"external_id": ["Another shop has this external id."]}
+    assert not Category.objects.filter(name="new").exists()
+
+
+def test_many_shops_may_have_an_empty_external_id(editor):
+    for _ in range(2):
+        shop = editor.post("/api/shops/", {"name": "A", "external_id": ""}).json()
+        assert shop["external_id"] is None
 
 
 def test_too_many_images_are_refused_before_each_is_judged(editor):
