@@ -29,6 +29,11 @@ class FloatField(serializers.FloatField):
         return super().to_internal_value(data)
 
 
+class MetresField(serializers.FloatField):
+    def to_representation(self, value: Any) -> Any:
+        return round(value, 1)
+
+
 class ImagesField(serializers.ListField):
     child = CharField(max_length=2048, validators=[validate_web_url])
 

@@ -1,4 +1,5 @@
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from django.core import signing
 from django.db.models import Model, QuerySet
@@ -8,6 +9,7 @@ from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 
+from shops.api.parameters import refuse_unknown_parameters
 from shops.fields import validated
 
 
@@ -20,7 +22,7 @@ class Place(NamedTuple):
 
 
 class KeysetPagination(CursorPagination):
-    """Cursor pages in the order of one field, then id. Rows with no value come last.
+    """Cursor pages in the order of one field or annotation, then id. Rows with no value come last.
 
     DRF's cursor holds only the field's value, so it skips nulls, and repeats a page for ever
     once 1,000 rows tie. This one holds the id too.
@@ -32,8 +34,13 @@ class KeysetPagination(CursorPagination):
     max_page_size = 200
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        refuse_unknown_parameters(view)  # Here, because every list has pages.
         (ordering,) = self.get_ordering(request, queryset, view)
-        self.field = queryset.model._meta.get_field(ordering.removeprefix("-"))
+        self.name = ordering.removeprefix("-")
+        annotation = queryset.query.annotations.get(self.name)
+        self.field = (
+            annotation.output_field if annotation else queryset.model._meta.get_field(self.name)
+        )
         self.descending = ordering.startswith("-")
         # Signed, so that its values can be trusted, and it is refused under another ordering.
         self.signer = signing.Signer(salt=f"cursor:{queryset.model._meta.label}:{ordering}")
@@ -71,11 +78,11 @@ class KeysetPagination(CursorPagination):
 
     def _runs(self, rows: QuerySet[Any], place: Place | None) -> list[QuerySet[Any]]:
         """The rows beyond `place`, nearest first, as runs that are each one range of an index."""
-        name = self.field.name
+        name = self.name
         backwards = bool(place and place.backwards)
         sign, beyond = ("-", "lt") if self.descending != backwards else ("", "gt")
         rows = rows.order_by(sign + name, sign + "pk")
-        valued = rows.filter(**{f"{name}__isnull": False})
+        valued = rows.filter(**{f"{name}__isnull": False}) if self.field.null else rows
         nulls = rows.filter(**{name: None}) if self.field.null else rows.none()
         if place is None:
             return [valued, nulls]
@@ -88,12 +95,13 @@ class KeysetPagination(CursorPagination):
         return [ties, further] if backwards else [ties, further, nulls]
 
     def _link(self, row: Model, backwards: bool) -> str:
-        value = self.field.value_from_object(row)
+        value = getattr(row, self.name)
         place = Place(None if value is None else str(value), row.pk, backwards)
         return replace_query_param(self.url, "cursor", self.signer.sign_object(place))
 
     def _read_cursor(self, request: Request) -> Place | None:
-        cursor = request.query_params.get("cursor")
+        # One that is copied from a link into a form arrives with the link's escapes still in it.
+        cursor = unquote(request.query_params.get("cursor", "")).strip()
         try:
             return Place(*self.signer.unsign_object(cursor)) if cursor else None
         except signing.BadSignature:

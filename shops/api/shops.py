@@ -7,20 +7,21 @@ from django.urls import reverse
 from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.exceptions import ValidationError
 from rest_framework.generics import ListAPIView
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from shops.api import schema
 from shops.api.base import CachedDetail, read_body
-from shops.api.filters import OrderingFilter, SearchFilter, ShopFilter
+from shops.api.filters import OrderingFilter, ShopFilter
 from shops.api.pagination import KeysetPagination
+from shops.api.parameters import refuse_unknown_parameters
 from shops.caches import shop_cache
 from shops.models import SHOP_ORDERINGS, Category, Shop
 from shops.serializers import CategorySerializer, ShopSerializer
+from shops.serializers.shops import ListedShopSerializer
 
-LIST_ONLY = {"area", "category", "cursor", "ordering", "search"}
+LIST_ONLY = {*ShopFilter.base_filters, "cursor", "ordering"}
 
 
 @schema.get_shop
@@ -54,23 +55,18 @@ class ShopList(ListAPIView[Shop]):
 
     # Prefetched, because with a join a filtered page sorts far more than it needs to.
     queryset = Shop.objects.prefetch_related("category")
-    serializer_class = ShopSerializer
-    filter_backends = [DjangoFilterBackend, SearchFilter, OrderingFilter]
+    filter_backends = [DjangoFilterBackend, OrderingFilter]
     filterset_class = ShopFilter
-    search_fields = ["name__contains_any_case"]
     ordering_fields = ["id", *SHOP_ORDERINGS]
+    extra_parameters = ["ids"]
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # The usual answer, without the parsing that is a tenth of a cached batch.
-        plain = request.META.get("HTTP_ACCEPT", "*/*") in ("*/*", JSONRenderer.media_type)
-        usual = self.renderer_classes[0] is JSONRenderer and "format" not in request.query_params
-        if plain and usual:
-            return JSONRenderer(), JSONRenderer.media_type
-        return super().perform_content_negotiation(request, force)
+    def get_serializer_class(self) -> type[ShopSerializer]:
+        return ListedShopSerializer if self.request.method == "GET" else ShopSerializer
 
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
         if "ids" not in request.query_params:
             return self.list(request)
+        refuse_unknown_parameters(self)
         ids = _batch_ids(request)
         bodies = [entry.body for entry in shop_cache.get_many(ids)]
         try:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
-from django.db import IntegrityError, connections, models, transaction
+from django.db import IntegrityError, models, transaction
 from django.db.models.functions import Lower
 
 from shops.text import spellings, tidy
@@ -57,24 +57,6 @@ class Category(models.Model):
             raise ValidationError({"name": f"The category “{twin}” already exists."})
 
 
-class ShopManager(models.Manager["Shop"]):
-    def areas(self) -> list[str]:
-        """Every area in use, by one index seek for each. DISTINCT would read every shop."""
-        with connections[self.db].cursor() as cursor:
-            cursor.execute(
-                """
-                WITH RECURSIVE areas (name) AS (
-                    SELECT min(area) FROM shops_shop
-                    UNION ALL
-                    SELECT (SELECT min(area) FROM shops_shop WHERE area > areas.name)
-                    FROM areas WHERE name IS NOT NULL
-                )
-                SELECT name FROM areas WHERE name <> ''
-                """
-            )
-            return [name for (name,) in cursor.fetchall()]
-
-
 SHOP_ORDERINGS = ["name", "avg_price", "sold", "review_count", "rating", "created_at"]
 
 
@@ -122,8 +104,6 @@ class Shop(models.Model):
     images = models.JSONField(default=list, blank=True, validators=[validate_images])
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
-
-    objects = ShopManager()
 
     class Meta:
         # PostgreSQL has two more, on folded text: see the migration that adds shops_fold().

@@ -4,7 +4,7 @@ from typing import Any
 from django.db import IntegrityError, models, transaction
 from rest_framework import serializers
 
-from shops.fields import CharField, FloatField, ImagesField
+from shops.fields import CharField, FloatField, ImagesField, MetresField
 from shops.models import Category, Shop
 from shops.text import tidy
 from shops.validators import MAX_IMAGES
@@ -61,7 +61,8 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
 
     def to_internal_value(self, data: Any) -> Any:
         # DRF would drop a misspelt field's value and report success.
-        if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
+        # A shop that was found by `near` can be sent back as it was read.
+        if isinstance(data, Mapping) and (unknown := data.keys() - {*self.fields, "distance_m"}):
             names = (name.encode(errors="replace").decode() for name in sorted(unknown)[:20])
             raise serializers.ValidationError({name: ["No such field."] for name in names})
         return super().to_internal_value(data)
@@ -87,3 +88,12 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
                 message = "Another shop has this external id."
                 raise serializers.ValidationError({"external_id": [message]}) from None
             raise
+
+
+class ListedShopSerializer(ShopSerializer):
+    """A shop in a list."""
+
+    distance_m = MetresField(required=False, help_text="Only with `near`: metres from that point.")
+
+    class Meta(ShopSerializer.Meta):
+        fields = [*ShopSerializer.Meta.fields, "distance_m"]

@@ -4,7 +4,7 @@ from django.db import IntegrityError
 from django.db.models import F
 
 from shops.models import Category, Offer, Shop
-from tests.factories import CategoryFactory, OfferFactory, ShopFactory
+from tests.factories import CategoryFactory, OfferFactory
 from tests.shops.helpers import committed_once_awaited, in_thread, needs_row_locks
 
 pytestmark = pytest.mark.django_db
@@ -27,12 +27,6 @@ def test_the_database_refuses_a_negative_stock():
     OfferFactory(stock=1)
     with pytest.raises(IntegrityError):
         Offer.objects.update(stock=F("stock") - 2)
-
-
-def test_each_area_in_use_is_listed_once():
-    for area in ["b", "", "a", "b"]:
-        ShopFactory(area=area)
-    assert Shop.objects.areas() == ["a", "b"]
 
 
 def test_a_category_renamed_by_update_is_known_by_its_new_name_only():

@@ -1,6 +1,9 @@
+import html
 import random
+import re
 
 import pytest
+from django.db import connection
 
 from shops.models import SHOP_ORDERINGS, Shop
 from tests.factories import CategoryFactory, ShopFactory
@@ -69,6 +72,70 @@ def test_filters_and_search_ignore_spaces_and_letter_case(client, query):
     assert ids(client.get("/api/shops/", query).json()) == [shop.pk]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"search": "joyeria"},
+        {"search": "ＪＯＹＥＲÍＡ d'oro"},
+        {"search": "relojeria, nicolas cordoba"},
+        {"search": "“av. cordoba”"},
+        {"category": "RELOJERIA"},
+        {"area": "ｓａｎ nicolas"},
+    ],
+)
+def test_a_shop_written_by_raw_sql_is_found_however_it_is_typed(client, query):
+    shop, _ = ShopFactory.create_batch(2)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE shops_shop SET name = 'Joyería D’Oro', area = ' San  Nicola\u0301s', "
+            f"address = 'Av. Córdoba 1' WHERE id = {shop.pk}"
+        )
+        cursor.execute(
+            f"UPDATE shops_category SET name = 'Relojería' WHERE id = {shop.category_id}"
+        )
+    assert ids(client.get("/api/shops/", query).json()) == [shop.pk]
+
+
+@pytest.mark.parametrize("search", ["kettle missing", '"kettle copper"', '"kettle old"', "%", "_"])
+def test_every_word_must_be_there_and_a_phrase_in_one_field(client, search):
+    ShopFactory(name="Copper Kettle", area="Old Town")
+    assert ids(client.get("/api/shops/", {"search": search}).json()) == []
+
+
+def test_a_category_filter_covers_those_that_differ_in_accents(client):
+    shops = [ShopFactory(category__name=name) for name in ["Café", "Cafe", "Cafeteria"]]
+    assert ids(client.get("/api/shops/?category=cafe").json()) == [shops[0].pk, shops[1].pk]
+
+
+@pytest.mark.parametrize("path", ["categories/", "orders/", "shops/{}/offers/"])
+def test_every_list_names_a_parameter_that_it_does_not_know(buyer, path):
+    url = "/api/" + path.format(ShopFactory().pk)
+    assert buyer.get(url, {"page_size": 1, "format": "json"}).status_code == 200
+    response = buyer.get(url, {"search": "a"})
+    assert (response.status_code, list(response.json())) == (400, ["search"])
+
+
+def test_an_empty_filter_form_lists_every_shop(client):
+    shop = ShopFactory()
+    assert ids(client.get("/api/shops/?search=&category=&area=&near=&within=").json()) == [shop.pk]
+
+
+def test_a_cursor_copied_from_a_link_into_a_form_works(client):
+    _, second = ShopFactory.create_batch(2)
+    link = client.get("/api/shops/?page_size=1").json()["next"]
+    copied = re.search("cursor=([^&]+)", link)[1]
+    assert ids(client.get("/api/shops/", {"cursor": copied}).json()) == [second.pk]
+
+
+def test_sorting_from_the_second_page_in_a_browser_starts_again(client):
+    shops = [ShopFactory(name=f"Tea {letter}") for letter in "abc"]
+    ShopFactory(name="Zoo")
+    second = client.get("/api/shops/?search=tea&page_size=1").json()["next"]
+    page = client.get(second, HTTP_ACCEPT="text/html").text
+    link = html.unescape(re.search('href="([^"]*ordering=-name[^"]*)"', page)[1])
+    assert ids(client.get(f"/api/shops/{link}").json()) == [shops[-1].pk]
+
+
 @pytest.mark.parametrize("name", ["category", "area", "search"])
 def test_a_filter_that_nothing_matches_gives_no_shops(client, name):
     ShopFactory(category=None, area="")
@@ -99,6 +166,19 @@ def test_a_page_takes_two_queries_whatever_its_size(client, count, django_assert
         {"ids": "9" * 30},
         {"ids": ",".join(["1"] * 201)},
         {"ids": "1", "area": "Leith"},
+        {"ids": "1", "near": "0,0"},
+        {"catgory": "cafe"},
+        {"catgory": "cafe", "ids": "1"},
+        {"near": "55.95"},
+        {"near": "1,2,3", "within": "5"},
+        {"near": "120.1,30.2"},
+        {"near": "0,181"},
+        {"near": "nan,0"},
+        {"near": "\0"},
+        {"within": "5"},
+        {"within": "-1", "near": "0,0"},
+        {"within": "inf", "near": "0,0"},
+        {"within": "5km", "near": "0,0"},
     ],
 )
 def test_a_bad_parameter_is_named(client, query, accept):
@@ -118,7 +198,9 @@ def test_a_batch_comes_from_the_cache_in_the_order_asked(client, django_assert_n
     assert batch["missing"] == [c + 1]
 
 
-@pytest.mark.parametrize("path", ["", "{}/", "?ids={}", "?ordering=-rating&search=shop"])
+@pytest.mark.parametrize(
+    "path", ["", "{}/", "?ids={}", "?ordering=-rating&search=shop", "?near=55.95,-3.19"]
+)
 def test_a_browser_gets_the_browsable_api(client, editor, path):
     shop = ShopFactory()
     for caller in [client, editor]:
