@@ -48,6 +48,20 @@ class ShopDetail(CachedDetail):
         instance.delete()
 
 
+class ShopRulesWithDistance(schema.ShopRules):
+    """The schema has one Shop, in a list or alone, so the distance is an optional part of it."""
+
+    priority = 1
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        shop = super().map_serializer(auto_schema, direction)
+        shop["properties"]["distance_m"] = {
+            "type": "number",
+            "description": "Metres from `near`, in a list that has it. Ignored in a request.",
+        }
+        return shop
+
+
 @schema.list_shops
 @schema.create_shop
 class ShopList(ListAPIView[Shop]):

@@ -91,9 +91,9 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
 
 
 class ListedShopSerializer(ShopSerializer):
-    """A shop in a list."""
+    """A shop in a list, which has a distance if it was found by `near`."""
 
-    distance_m = MetresField(required=False, help_text="Only with `near`: metres from that point.")
+    distance_m = MetresField(read_only=True)
 
     class Meta(ShopSerializer.Meta):
         fields = [*ShopSerializer.Meta.fields, "distance_m"]

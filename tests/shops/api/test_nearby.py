@@ -95,3 +95,15 @@ def test_near_combines_with_the_filters_and_another_ordering(client):
 def test_extreme_points_are_measured(client, shop, near, within):
     pk = ShopFactory(latitude=shop[0], longitude=shop[1]).pk
     assert ids(client.get("/api/shops/", {"near": near, "within": within}).json()) == [pk]
+
+
+def test_the_schema_describes_finding(client):
+    schema = client.get("/api/schema/?format=json").json()
+    parameters = {
+        each["name"]: each for each in schema["paths"]["/api/shops/"]["get"]["parameters"]
+    }
+    types = {"search": "string", "area": "string", "near": "string", "within": "number"}
+    assert {name: parameters[name]["schema"]["type"] for name in types} == types
+    shop = schema["components"]["schemas"]["Shop"]
+    assert {"distance_m", "external_id", "phone", "website"} <= shop["properties"].keys()
+    assert "distance_m" not in shop["required"]
