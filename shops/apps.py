@@ -10,6 +10,8 @@ class ShopsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        import shops.accounts  # noqa: F401  (It connects its receivers.)
+
         CharField.register_lookup(ContainsAnyCase)
         CharField.register_lookup(Folded)
         connection_created.connect(add_fold_to_sqlite)

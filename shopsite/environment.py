@@ -1,10 +1,12 @@
 """Reads the environment for the settings."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from zoneinfo import available_timezones
 
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
@@ -32,6 +34,30 @@ def flag(name: str) -> bool:
     if value in ("", "0", "false", "no", "off"):
         return False
     raise SetupError(f"{name} must be 1 or 0, not {value!r}.")
+
+
+def count(name: str, default: int) -> int:
+    value = text(name) or str(default)
+    if not value.isdecimal():
+        raise SetupError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def origins(name: str) -> list[str]:
+    found = [url.rstrip("/").lower() for url in items(name)]
+    for origin in found:
+        if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/?#]+", origin):
+            raise SetupError(f"{name} takes origins such as https://example.com, not {origin!r}.")
+    return found
+
+
+def time_zone(name: str) -> str:
+    if not (value := text(name)):
+        return "UTC"
+    for zone in available_timezones():
+        if zone.lower() == value.lower():
+            return zone
+    raise SetupError(f"{name} must be a time zone such as Europe/Paris, not {value!r}.")
 
 
 def data_dir() -> Path:

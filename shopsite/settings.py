@@ -1,5 +1,9 @@
 """The site's settings. docs/settings.md lists the environment variables that they read."""
 
+from datetime import timedelta
+
+from corsheaders.defaults import default_headers
+
 from shopsite import environment, private_redis
 from shopsite.database import database_settings
 from shopsite.redis_url import cache_settings
@@ -21,9 +25,8 @@ SHOP_CACHE = {
 DEBUG = environment.flag("SHOPSITE_DEBUG")
 SECRET_KEY = environment.text("SECRET_KEY") or environment.generated_secret_key()
 ALLOWED_HOSTS = environment.items("ALLOWED_HOSTS") or ["127.0.0.1", "localhost", "[::1]"]
-CSRF_TRUSTED_ORIGINS = [
-    url.rstrip("/").lower() for url in environment.items("CSRF_TRUSTED_ORIGINS")
-]
+CSRF_TRUSTED_ORIGINS = environment.origins("CSRF_TRUSTED_ORIGINS")
+SIGNUP_OPEN = environment.flag("SHOPSITE_SIGNUP")
 
 if environment.flag("SHOPSITE_HTTPS"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -43,6 +46,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -51,6 +55,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "shopsite.middleware.cache_control",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -60,6 +65,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "shopsite.middleware.DatabaseOutage",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "shops.expiry.start_with_the_server",
+    "axes.middleware.AxesMiddleware",
 ]
 # The API takes tokens and no cookies, so wsgi.py leaves these out for /api/. Any other runs there.
 NOT_ON_THE_API = [
@@ -68,14 +75,24 @@ NOT_ON_THE_API = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
+
+CORS_ALLOWED_ORIGINS = environment.origins("CORS_ORIGINS")
+CORS_URLS_REGEX = r"^/api/"
+CORS_ALLOW_HEADERS = [*default_headers, "idempotency-key", "if-match", "if-none-match"]
+CORS_EXPOSE_HEADERS = ["Cache-Status", "ETag", "Idempotent-Replayed", "Location", "Retry-After"]
+if CORS_ALLOWED_ORIGINS:
+    before = MIDDLEWARE.index("django.middleware.common.CommonMiddleware")
+    MIDDLEWARE.insert(before, "corsheaders.middleware.CorsMiddleware")
 
 ROOT_URLCONF = "shopsite.urls"
 WSGI_APPLICATION = "shopsite.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Once installed, they are in the app's own fixtures folder, which Django finds by itself.
 FIXTURE_DIRS = [environment.fixtures_dir()] if environment.IS_CHECKOUT else []
-TIME_ZONE = "UTC"
+TIME_ZONE = environment.time_zone("TIME_ZONE")
+FORMAT_MODULE_PATH = "shopsite.formats"
 
 TEMPLATES = [
     {
@@ -100,6 +117,22 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# Wrong passwords count against the caller's address alone, so nobody can lock another user out.
+AXES_LOCKOUT_PARAMETERS = ["ip_address"]
+AXES_CLIENT_IP_CALLABLE = "shops.accounts.caller_address"
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_ENABLE_RETRY_AFTER_HEADER = True
+AXES_LOCKOUT_TEMPLATE = "shops/locked_out.html"
+AXES_SENSITIVE_PARAMETERS = ["username"]  # So the log shows the address.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_VERBOSE = False
 
 LOGGING = {
     "version": 1,
@@ -134,6 +167,7 @@ REST_FRAMEWORK = {
     ],
     "EXCEPTION_HANDLER": "shops.api.errors.exception_handler",
     "COERCE_DECIMAL_TO_STRING": False,
+    "NUM_PROXIES": environment.count("SHOPSITE_PROXIES", int(environment.flag("SHOPSITE_HTTPS"))),
 }
 
 SPECTACULAR_SETTINGS = {
@@ -141,6 +175,10 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "COMPONENT_SPLIT_REQUEST": True,
     "PARSER_WHITELIST": ["shops.api.parsers.JSONParser"],
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "shops.api.schema.complete_components",
+    ],
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",

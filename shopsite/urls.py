@@ -1,12 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
-from django.views.generic import RedirectView
 
 from shops import urls as api
+from shops.admin.pickers import PickerView
 
 urlpatterns = [
     *api.urlpatterns,  # First, and not through include(), which would add a tenth to a hit.
+    path("admin/autocomplete/", admin.site.admin_view(PickerView.as_view(admin_site=admin.site))),
     path("admin/", admin.site.urls),
     path("", include("shops.cache.urls")),
-    path("", RedirectView.as_view(url="/api/shops/")),
+    path("", api.index, name="home"),
 ]

@@ -55,5 +55,7 @@ class OrderFactory(DjangoModelFactory):
 
     offer = factory.SubFactory(OfferFactory)
     buyer = factory.SubFactory(UserFactory)
+    title = factory.SelfAttribute("offer.title")
+    shop = factory.SelfAttribute("offer.shop")
     quantity = 1
     price = factory.SelfAttribute("offer.price")

@@ -1,17 +1,20 @@
 """What the API's views share."""
 
+import re
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Model
-from rest_framework.exceptions import NotFound
+from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.generics import RetrieveAPIView
+from rest_framework.permissions import DjangoModelPermissions
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api.errors import Problem
 from shops.cache import ModelCache
 from shops.cache.views import CachedRetrieveMixin
+from shops.idempotency import KEY_PATTERN
 
 MAX_BODY_BYTES = 1_000_000
 
@@ -19,7 +22,9 @@ MAX_BODY_BYTES = 1_000_000
 def read_body(request: Request) -> Any:
     """`request.data`, unless the body is too large or of unknown size."""
     length = request.headers.get("Content-Length", "")
-    if not length and "Transfer-Encoding" in request.headers:
+    # HTTP/1 announces a streamed body with Transfer-Encoding. Later versions need not announce it.
+    is_http_1 = request.META.get("SERVER_PROTOCOL", "").startswith("HTTP/1")
+    if not length and ("Transfer-Encoding" in request.headers or not is_http_1):
         # Django would read it as empty, and a PATCH would succeed without changing anything.
         raise Problem(411, "length_required", "Send the body with a Content-Length.")
     if length.isdecimal() and int(length) > MAX_BODY_BYTES:
@@ -32,6 +37,28 @@ def path_id(cache: ModelCache, value: str) -> int:
         return cache.parse_id(value)
     except ValueError:
         raise NotFound from None
+
+
+def idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    if key is not None and not re.fullmatch(KEY_PATTERN, key):
+        raise ValidationError({"Idempotency-Key": ["Use 1 to 255 printable ASCII characters."]})
+    return key
+
+
+def stored(cache: ModelCache, pk: object) -> Response:
+    """A row just written, read back so that its ETag is the one that the next GET will have."""
+    entry = cache.load(pk)
+    return Response(entry.data, headers={"ETag": entry.etag})
+
+
+class MayChange(DjangoModelPermissions):
+    """For a POST that changes a row, where DRF would ask for the permission to add one."""
+
+    perms_map = {
+        **DjangoModelPermissions.perms_map,
+        "POST": ["%(app_label)s.change_%(model_name)s"],
+    }
 
 
 class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
@@ -48,12 +75,22 @@ class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
         instance.delete()
 
     def lock(self, pk: str) -> Model:
-        """The row, locked until the transaction ends, if it is the version that If-Match names."""
+        """The row, locked until the transaction ends, if the request's preconditions hold."""
         # No select_related: a join would show the related row as it was before the wait.
         row = self.cache.model._default_manager.select_for_update().get(pk=path_id(self.cache, pk))
         self.check_object_permissions(self.request, row)
-        # Django's own parser would skip the check for a tag that has lost its quotes.
-        tags = {tag.strip(' "') for tag in self.request.headers.get("If-Match", "*").split(",")}
-        if "*" not in tags and self.cache.load(pk).etag.strip('"') not in tags:
-            raise Problem(412, "changed", "This has changed since the version in If-Match.")
+        required = _etags(self.request.headers.get("If-Match", "*"))
+        refused = _etags(self.request.headers.get("If-None-Match", ""))
+        if "*" not in required or refused:
+            current = {"*", *_etags(self.cache.load(pk).etag)}
+            if not current & required:
+                raise Problem(412, "changed", "This has changed since the version in If-Match.")
+            if current & refused:
+                raise Problem(412, "exists", "This exists in a version that If-None-Match names.")
         return row
+
+
+def _etags(header: str) -> set[str]:
+    """The tags in a header, without the W/ that a proxy adds when it compresses a body."""
+    # Django's own parser would drop a tag that has lost its quotes, and so skip the check.
+    return {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")} - {""}

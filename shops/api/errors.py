@@ -13,7 +13,8 @@ from rest_framework.utils.serializer_helpers import ReturnDict
 
 from shops.cache import Unavailable
 from shops.cache.views import unavailable_response
-from shops.orders import KeyReused, Refused
+from shops.idempotency import KeyReused
+from shops.orders import Refused
 
 QUIET_S = 300
 
@@ -37,7 +38,7 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse
         case Refused():
             error = Problem(409, error.code, str(error))
         case KeyReused():
-            error = Problem(422, "key_reused", "This Idempotency-Key belongs to a different order.")
+            error = Problem(422, "key_reused", "This Idempotency-Key was used for another request.")
         case db.models.ProtectedError():
             error = Problem(409, "has_orders", "This cannot be deleted, because it has orders.")
         case ObjectDoesNotExist():

@@ -1,24 +1,39 @@
 from typing import Any
 
-from rest_framework.exceptions import NotFound
-from rest_framework.generics import ListAPIView
+from django.core import exceptions
+from django.db import transaction
+from django.urls import reverse
+from rest_framework.exceptions import ValidationError
+from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from shops.api import schema
-from shops.api.base import CachedDetail, path_id
+from shops.api.base import CachedDetail, MayChange, idempotency_key, path_id, read_body, stored
 from shops.caches import offer_cache, shop_cache
 from shops.models import Offer, Shop
-from shops.serializers import OfferSerializer
+from shops.orders import restock
+from shops.serializers import OfferSerializer, RestockSerializer
 
 
 @schema.get_offer
+@schema.change_offer
 @schema.delete
 class OfferDetail(CachedDetail):
     """One offer, from the cache. Its stock shows every order placed so far."""
 
     cache = offer_cache
 
+    def patch(self, request: Request, pk: str) -> Response:
+        changes = read_body(request)
+        with transaction.atomic():
+            serializer = self.get_serializer(self.lock(pk), data=changes, partial=True)
+            serializer.is_valid(raise_exception=True)
+            return stored(offer_cache, serializer.save().pk)
+
 
 @schema.list_offers
+@schema.create_offer
 class ShopOffers(ListAPIView[Offer]):
     """A shop's offers, oldest first."""
 
@@ -26,7 +41,41 @@ class ShopOffers(ListAPIView[Offer]):
     serializer_class = OfferSerializer
 
     def filter_queryset(self, queryset: Any) -> Any:
-        pk = path_id(shop_cache, self.kwargs["pk"])
-        if not Shop.objects.filter(pk=pk).exists():
-            raise NotFound
-        return queryset.filter(shop=pk)
+        return super().filter_queryset(queryset).filter(shop=self.shop())
+
+    def post(self, request: Request, pk: str) -> Response:
+        shop, serializer = self.shop(), self.get_serializer(data=read_body(request))
+        serializer.is_valid(raise_exception=True)
+        if serializer.validated_data.get("shop", shop) != shop:
+            raise ValidationError({"shop": ["The URL names another shop."]})
+        with transaction.atomic():
+            response = stored(offer_cache, serializer.save(shop=shop).pk)
+        response.status_code = 201
+        response["Location"] = reverse("offer-detail", args=[response.data["id"]])
+        return response
+
+    def shop(self) -> Shop:
+        return Shop.objects.get(pk=path_id(shop_cache, self.kwargs["pk"]))
+
+
+@schema.restock
+class Restock(GenericAPIView[Offer]):
+    """Add to an offer's stock. With an `Idempotency-Key`, repeating the request is safe."""
+
+    queryset = Offer.objects.all()
+    permission_classes = [MayChange]
+    serializer_class = RestockSerializer
+
+    def post(self, request: Request, pk: str) -> Response:
+        offer_id = path_id(offer_cache, pk)
+        serializer = self.get_serializer(data=read_body(request))
+        serializer.is_valid(raise_exception=True)
+        quantity = serializer.validated_data["quantity"]
+        try:
+            new = restock(offer_id, request.user.pk, quantity, idempotency_key(request))
+        except exceptions.ValidationError as error:
+            raise ValidationError({"quantity": error.messages}) from None
+        response = stored(offer_cache, offer_id)
+        if not new:
+            response["Idempotent-Replayed"] = "true"
+        return response

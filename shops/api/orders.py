@@ -1,19 +1,17 @@
-import re
 from typing import Any, cast
 
 from django.urls import reverse
-from rest_framework.exceptions import ValidationError
 from rest_framework.generics import GenericAPIView, ListAPIView, RetrieveAPIView
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api import schema
-from shops.api.base import path_id, read_body
+from shops.api.base import MayChange, idempotency_key, path_id, read_body
 from shops.api.pagination import KeysetPagination
 from shops.caches import offer_cache
 from shops.models import Order
-from shops.orders import cancel_order, place_order
+from shops.orders import cancel_order, pay_order, place_order
 from shops.serializers import OrderSerializer, PurchaseSerializer
 
 
@@ -28,12 +26,8 @@ class PlaceOrder(GenericAPIView[Any]):
         offer_id = path_id(offer_cache, pk)
         purchase = PurchaseSerializer(data=read_body(request))
         purchase.is_valid(raise_exception=True)
-        key = request.headers.get("Idempotency-Key")
-        if key is not None and not re.fullmatch(schema.IDEMPOTENCY_KEY, key):
-            raise ValidationError({"Idempotency-Key": ["Use 1 to 255 printable ASCII characters."]})
-
-        buyer_id, quantity = cast(int, request.user.pk), purchase.validated_data["quantity"]
-        order, new = place_order(offer_id, buyer_id, quantity, key)
+        buyer_id, key = cast(int, request.user.pk), idempotency_key(request)
+        order, new = place_order(offer_id, buyer_id, key=key, **purchase.validated_data)
 
         headers = {"Location": reverse("order-detail", args=[order.pk])}
         if not new:
@@ -47,7 +41,7 @@ class OwnOrders(GenericAPIView[Order]):
     serializer_class = OrderSerializer
 
     def filter_queryset(self, queryset: Any) -> Any:
-        return queryset.filter(buyer=self.request.user.pk)
+        return super().filter_queryset(queryset).filter(buyer=self.request.user.pk)
 
 
 class NewestFirst(KeysetPagination):
@@ -68,9 +62,23 @@ class OrderDetail(OwnOrders, RetrieveAPIView[Order]):
 
 @schema.cancel_order
 class CancelOrder(OwnOrders):
-    """Cancel one of your orders. Its units go back on sale once, however often you ask."""
+    """Cancel an unpaid order of yours. Its units go back on sale once, however often you ask."""
 
     def post(self, request: Request, pk: str) -> Response:
         order = self.get_object()
-        cancel_order(order)
+        cancel_order(order, by=request.user.pk)
+        return Response(OrderSerializer(order).data)
+
+
+@schema.pay_order
+class PayOrder(GenericAPIView[Order]):
+    """Record that any buyer's order has been paid. Repeating the request is safe."""
+
+    queryset = Order.objects.all()
+    permission_classes = [MayChange]
+    serializer_class = OrderSerializer
+
+    def post(self, request: Request, pk: str) -> Response:
+        order = self.get_object()
+        pay_order(order, by=request.user.pk)
         return Response(OrderSerializer(order).data)

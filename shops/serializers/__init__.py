@@ -1,4 +1,9 @@
-from shops.serializers.offers import OfferSerializer, OrderSerializer, PurchaseSerializer
+from shops.serializers.offers import (
+    OfferSerializer,
+    OrderSerializer,
+    PurchaseSerializer,
+    RestockSerializer,
+)
 from shops.serializers.shops import CategorySerializer, ShopSerializer
 
 __all__ = [
@@ -6,5 +11,6 @@ __all__ = [
     "OfferSerializer",
     "OrderSerializer",
     "PurchaseSerializer",
+    "RestockSerializer",
     "ShopSerializer",
 ]

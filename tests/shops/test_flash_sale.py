@@ -6,8 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
+from django.contrib.auth.models import Permission
+from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
 from django.db.models import Sum
+from django.utils import timezone
 from rest_framework.authtoken.models import Token
 
 from shops.models import Offer, Order
@@ -37,6 +40,11 @@ def sale(servers):
     for server in [redis, *sites]:
         if not server.running:
             server.start()
+    # Each test gets new content types, but the servers remember the id that they first read.
+    ContentType.objects.filter(model="order").delete()
+    ContentType.objects.clear_cache()
+    orders = ContentType.objects.create(pk=100_000, app_label="shops", model="order")
+    Permission.objects.create(content_type=orders, codename="change_order")
     return Sale(redis, sites)
 
 
@@ -95,6 +103,39 @@ def test_every_unit_is_sold_exactly_once(sale, fault):
     assert {answer.status for answer in answers} == {201, 409}
     assert (Offer.objects.get().stock, live) == (0, STOCK)
     assert sorted(placed) == sorted(Order.objects.values_list("pk", flat=True))
+
+
+@pytest.mark.parametrize("fault", ["a server is killed", "Redis is killed"])
+def test_paying_cancelling_and_expiring_at_once_have_one_winner_each(sale, fault):
+    users = [token.user for token in sale.tokens[:24]]
+    for user in users:
+        user.user_permissions.add(Permission.objects.get(codename="change_order"))
+    ids = [place_order(sale.offer.pk, user.pk, 1)[0].pk for user in users]
+
+    def ask(number, action):
+        answer = sale.post(number, f"/api/orders/{ids[number]}/{action}/").json()
+        return ids[number], answer.get("status") or answer["code"]
+
+    with ThreadPoolExecutor(12) as pool:
+        # Nobody asks about the last four, so only a server's own thread can expire them.
+        answers = [pool.submit(ask, n, action) for n in range(20) for action in ["pay", "cancel"]]
+        answers[5].result()
+        FAULTS[fault](sale)
+        Order.objects.filter(pk__in=ids[12:]).update(pay_by=timezone.now())
+        told = {each.result() for each in answers}
+    wait_until(lambda: not Order.objects.filter(status="placed").exists())
+
+    assert told == set(Order.objects.filter(pk__in=ids[:20]).values_list("pk", "status"))
+    assert {order.status for order in Order.objects.filter(pk__in=ids[20:])} == {"expired"}
+    assert Offer.objects.get().stock + Order.objects.live().count() == STOCK
+
+
+def test_an_idle_server_puts_unpaid_units_back_on_sale(sale):
+    Offer.objects.update(pay_within_s=1)
+    sale.buy(0)
+    wait_until(lambda: Order.objects.get().status == "expired")
+    url = f"/api/offers/{sale.offer.pk}/"
+    wait_until(lambda: sale.sites[1].request(url).json()["stock"] == STOCK)
 
 
 def test_repeats_at_once_on_both_servers_make_one_order(sale):

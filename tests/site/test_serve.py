@@ -32,7 +32,9 @@ def test_the_printed_password_opens_a_styled_admin(site):
 
 
 def test_the_front_page_leads_to_the_shops(site):
-    assert site.request(site.request("/").headers["Location"]).json()["results"]
+    assert site.request(site.request("/").json()["shop-list"].removeprefix(site.url)).json()[
+        "results"
+    ]
 
 
 def test_the_api_keeps_the_security_headers_and_the_host_check(site):

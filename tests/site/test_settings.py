@@ -32,6 +32,7 @@ def settings_with(monkeypatch, tmp_path):
 def test_the_defaults_are_safe_and_private(settings_with, tmp_path):
     settings = settings_with()
     assert settings["DEBUG"] is False
+    assert (settings["SIGNUP_OPEN"], settings["CORS_ALLOWED_ORIGINS"]) == (False, [])
     assert settings["ALLOWED_HOSTS"] == ["127.0.0.1", "localhost", "[::1]"]
     assert settings["DATABASES"]["default"]["NAME"] == str(tmp_path / "data/db.sqlite3")
     assert settings["SECRET_KEY"] == settings_with()["SECRET_KEY"]
@@ -54,12 +55,14 @@ def test_values_are_read_as_people_type_them(settings_with):
         ALLOWED_HOSTS=" a.example, b.example ,\r\n",
         CSRF_TRUSTED_ORIGINS="https://A.example/ https://b.example",
         SHOPSITE_DEBUG=" True",
+        TIME_ZONE=" europe/paris",
         DATABASE_URL=f" {POSTGRES}?sslmode=require\n",
         REDIS_URL=f"{REDIS}\r\n",
     )
     assert settings["ALLOWED_HOSTS"] == ["a.example", "b.example"]
     assert settings["CSRF_TRUSTED_ORIGINS"] == ["https://a.example", "https://b.example"]
     assert settings["DEBUG"] is True
+    assert settings["TIME_ZONE"] == "Europe/Paris"
     assert settings["DATABASES"]["default"]["OPTIONS"]["sslmode"] == "require"
     assert settings["CACHES"]["default"]["LOCATION"] == REDIS
 
@@ -80,6 +83,10 @@ def test_values_are_read_as_people_type_them(settings_with):
         ("REDIS_URL", "redis+cluster://:secret@a.example/1"),
         ("REDIS_URL", "unix://"),
         ("SHOPSITE_HTTPS", "maybe"),
+        ("SHOPSITE_PROXIES", "-1"),
+        ("CORS_ORIGINS", "app.example.com"),
+        ("CORS_ORIGINS", "https://example.com/app"),
+        ("TIME_ZONE", "Europe/Atlantis"),
         ("SHOPSITE_DATA_DIR", "/dev/null/data"),
     ],
 )

@@ -39,6 +39,8 @@ class Command(BaseCommand):
         except OSError as error:
             raise CommandError(f"Cannot listen on {host}, port {port}: {error.strerror}") from error
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        if options["demo"]:
+            demo.open_signup()
 
         # Until granian installs its own handlers, exit in a way that stops the private Redis.
         for number in (signal.SIGINT, signal.SIGTERM):

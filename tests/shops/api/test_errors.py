@@ -16,6 +16,10 @@ ROUTES_WITH_AN_ID = [
     "POST /api/offers/{}/orders/",
     "GET /api/orders/{}/",
     "POST /api/orders/{}/cancel/",
+    "POST /api/orders/{}/pay/",
+    "PATCH /api/offers/{}/",
+    "POST /api/offers/{}/restock/",
+    "POST /api/shops/{}/offers/",
 ]
 OTHER_ROUTES = ["GET /api/shops/", "POST /api/shops/", "GET /api/categories/", "GET /api/orders/"]
 

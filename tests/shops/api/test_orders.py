@@ -5,16 +5,19 @@ from django.utils import timezone
 
 from shops import orders
 from shops.cache import mutex
+from shops.expiry import expire_overdue_orders
 from shops.models import Offer, Order
-from tests.factories import OfferFactory, UserFactory
-from tests.shops.helpers import client_of, in_thread
+from tests.factories import OfferFactory, ShopFactory, UserFactory
+from tests.shops.helpers import client_of, in_thread, user_with
 
 pytestmark = pytest.mark.django_db
 
 
-def buy(client, offer, quantity=1, key=None):
+def buy(client, offer, quantity=1, key=None, **more):
     headers = {} if key is None else {"Idempotency-Key": key}
-    return client.post(f"/api/offers/{offer.pk}/orders/", {"quantity": quantity}, headers=headers)
+    return client.post(
+        f"/api/offers/{offer.pk}/orders/", {"quantity": quantity, **more}, headers=headers
+    )
 
 
 def refusal(response):
@@ -122,3 +125,74 @@ def test_a_buyer_who_waits_too_long_is_told_to_retry(buyer, monkeypatch):
         response = in_thread(buy, buyer, offer).result()
     assert (response.status_code, response["Retry-After"]) == (503, "1")
     assert not Order.objects.exists()
+
+
+def test_an_order_keeps_the_title_and_shop_that_it_was_sold_with(buyer, editor):
+    offer = OfferFactory(title="As sold")
+    url = buy(buyer, offer)["Location"]
+    Offer.objects.update(title="Other", shop=ShopFactory())
+    assert {"title": "As sold", "shop": offer.shop_id}.items() <= buyer.get(url).json().items()
+    assert refusal(editor.delete(f"/api/shops/{offer.shop_id}/")) == (409, "has_orders")
+
+
+def test_an_order_that_names_a_price_is_sold_at_no_other(buyer):
+    offer = OfferFactory(price="0.10", stock=5)
+    assert buy(buyer, offer, key="k", price=0.1).status_code == 201
+    Offer.objects.update(price=99)
+    assert refusal(buy(buyer, offer, price=0.1)) == (409, "price_changed")
+    assert buy(buyer, offer, key="k", price=0.1)["Idempotent-Replayed"]
+    assert refusal(buy(buyer, offer, key="k", price=99)) == (422, "key_reused")
+    assert stock() == 4
+
+
+def test_an_unknown_field_in_an_order_is_named(buyer):
+    response = buy(buyer, OfferFactory(), prize=1)
+    assert (response.status_code, list(response.json())) == (400, ["prize"])
+
+
+@pytest.mark.parametrize("keys", [["k", '"k"'], ['"k"', "k"], ['a"\\', r'"a\"\\"']])
+def test_a_key_is_the_same_with_and_without_quotes(buyer, keys):
+    offer = OfferFactory()
+    assert {buy(buyer, offer, key=key).json()["id"] for key in keys} == {Order.objects.get().pk}
+
+
+def test_paying_needs_the_permission_and_may_be_repeated(buyer, editor):
+    url = buy(buyer, OfferFactory(pay_within_s=600))["Location"]
+    assert buyer.post(f"{url}pay/").status_code == 403
+    assert client_of(user_with("add_order")).post(f"{url}pay/").status_code == 403
+    assert [editor.post(f"{url}pay/").json()["status"] for _ in range(2)] == ["paid"] * 2
+
+
+def test_a_paid_order_keeps_its_units_and_counts_towards_the_limit(buyer, editor):
+    offer = OfferFactory(stock=5, limit_per_buyer=1, pay_within_s=600)
+    url = buy(buyer, offer)["Location"]
+    editor.post(f"{url}pay/")
+    Order.objects.update(pay_by=timezone.now())
+    expire_overdue_orders()
+    assert refusal(buyer.post(f"{url}cancel/")) == (409, "paid")
+    assert refusal(buy(buyer, offer)) == (409, "over_limit")
+    assert (editor.post(f"{url}pay/").status_code, stock()) == (200, 4)
+
+
+def test_a_cancelled_order_cannot_be_paid(buyer, editor):
+    url = buy(buyer, OfferFactory())["Location"]
+    buyer.post(f"{url}cancel/")
+    assert refusal(editor.post(f"{url}pay/")) == (409, "cancelled")
+
+
+def test_an_overdue_order_cannot_be_paid_even_before_it_is_swept(buyer, editor):
+    url = buy(buyer, OfferFactory(stock=5, pay_within_s=600), 2)["Location"]
+    Order.objects.update(pay_by=timezone.now())
+    assert refusal(editor.post(f"{url}pay/")) == (409, "expired")
+    assert (buyer.post(f"{url}cancel/").json()["status"], stock()) == ("expired", 5)
+
+
+def test_only_overdue_orders_expire(buyer):
+    offer = OfferFactory(stock=9)
+    assert buy(buyer, offer).json()["pay_by"] is None
+    Offer.objects.update(pay_within_s=600)
+    buy(buyer, offer)
+    Order.objects.filter(pk=buy(buyer, offer, 3).json()["id"]).update(pay_by=timezone.now())
+    expire_overdue_orders()
+    statuses = [order.status for order in Order.objects.order_by("pk")]
+    assert (statuses, stock()) == (["placed", "placed", "expired"], 7)

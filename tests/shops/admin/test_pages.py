@@ -4,14 +4,15 @@ from shops.caches import shop_cache
 from shops.models import Category, Offer, Order, Shop
 from shops.orders import place_order
 from tests.factories import CategoryFactory, OfferFactory, OrderFactory, ShopFactory, UserFactory
+from tests.shops.admin.tab import Tab, page_of
 from tests.shops.helpers import committed_once_awaited, in_thread, needs_row_locks, user_with
 
 pytestmark = pytest.mark.django_db
 commits = pytest.mark.django_db(transaction=True)
 
 
-def act(client, action, *rows):
-    data = {"action": action, "_selected_action": [row.pk for row in rows]}
+def act(client, action, *rows, **more):
+    data = {"action": action, "_selected_action": [row.pk for row in rows], **more}
     return client.post(f"/admin/shops/{rows[0]._meta.model_name}/", data, follow=True)
 
 
@@ -50,9 +51,12 @@ def test_images_must_be_web_addresses(admin_client, images):
     assert list(page.context["adminform"].errors) == ["images"]
 
 
-def test_a_bad_image_is_not_blamed_on_the_json(admin_client):
-    page = admin_client.post("/admin/shops/shop/add/", {"name": "A", "images": '["a.com/a.jpg"]'})
-    assert page.context["adminform"].errors["images"] == ["Enter an http or https URL."]
+def test_images_are_taken_one_to_a_line_and_a_bad_one_is_named(admin_client):
+    tab = Tab(admin_client, "/admin/shops/shop/add/")
+    tab = tab.after_sending(name="A", images="https://a.com/1\r\na.com/2")
+    assert tab.errors["images"] == ["'a.com/2' is not an http or https URL."]
+    tab.send(images=" https://a.com/1 \r\n\r\nhttps://a.com/2\r\n")
+    assert Shop.objects.get().images == ["https://a.com/1", "https://a.com/2"]
 
 
 def test_a_category_is_measured_as_it_will_be_stored(admin_client):
@@ -139,22 +143,16 @@ def test_impossible_terms_are_explained(admin_client, changes, message):
     assert message in save_offer(admin_client, OfferFactory(stock=10), **changes).text
 
 
-@pytest.mark.parametrize("model", [Shop, Offer])
-def test_deleting_what_has_orders_is_refused_and_names_them(admin_client, model):
-    order = OrderFactory()
-    url = f"/admin/shops/{model._meta.model_name}/{model.objects.get().pk}/delete/"
-    page = admin_client.post(url, {"post": "yes"})
-    assert "protected related objects" in page.text
-    assert f"1 order of: {order.offer}" in page.text
-    assert model.objects.exists()
-
-
 def test_an_order_can_be_cancelled_once_but_not_edited_or_deleted(admin_client):
     order = OrderFactory(offer__stock=0, quantity=2)
     for page in ["add", f"{order.pk}/change", f"{order.pk}/delete"]:
         assert admin_client.post(f"/admin/shops/order/{page}/").status_code == 403
-    assert "Cancelled 1 order." in act(admin_client, "cancel", order).text
-    assert "Cancelled 0 orders." in act(admin_client, "cancel", order).text
+    question = Tab(admin_client, "/admin/shops/order/", act(admin_client, "cancel", order))
+    assert Order.objects.get().status == "placed"
+    question.send()
+    assert "Cancelled 0 orders." in act(admin_client, "cancel", order, post="yes").text
+    history = admin_client.get(page_of(order, "history")).text
+    assert history.count("Cancelled, which returned 2 to the stock.") == 1
     assert Offer.objects.get().stock == 2
 
 
@@ -164,3 +162,70 @@ def test_an_order_can_be_cancelled_once_but_not_edited_or_deleted(admin_client):
 def test_a_search_that_the_database_would_fail_on_is_refused(admin_client, query, problem):
     ShopFactory.create_batch(2)
     assert problem in admin_client.get("/admin/shops/shop/", query, follow=True).text
+
+
+def test_an_order_shows_its_date_total_and_shop(admin_client):
+    order = OrderFactory(quantity=3, price="2.50", title="As sold", offer__shop__name="Kettle")
+    Order.objects.update(created_at="2030-01-01T09:00Z")
+    page = admin_client.get(page_of(order)).text
+    for text in ["Jan. 1, 2030, 9 a.m. UTC", "7.50", "Kettle, ", "As sold", "Cancel order"]:
+        assert text in page
+
+
+def test_staff_cancel_a_paid_order_only_on_purpose(admin_client):
+    order = OrderFactory(offer__stock=0)
+    assert "Marked 1 order as paid." in act(admin_client, "pay", order, post="yes").text
+    assert f"{order} is paid" in act(admin_client, "cancel", order, post="yes").text
+    assert Offer.objects.get().stock == 0
+    act(admin_client, "cancel", order, post="yes", even_if_paid="on")
+    assert Offer.objects.get().stock == 1
+
+
+def found(client, model, **query):
+    return list(client.get(f"/admin/shops/{model}/", query).context["cl"].result_list)
+
+
+def test_a_row_is_found_by_its_id_before_those_that_only_mention_it(admin_client):
+    wanted, other = ShopFactory(pk=9003, address=""), ShopFactory(pk=9004, name="9003 Teas")
+    order = OrderFactory(pk=9003)
+    assert found(admin_client, "shop", q=" 9003 ") == [wanted, other]
+    assert found(admin_client, "shop", q="#9003") == [wanted]
+    assert found(admin_client, "order", q="Order 9003") == [order]
+    assert found(admin_client, "order", q="9" * 30) == []
+
+
+def test_the_area_filter_finds_what_the_api_finds(admin_client):
+    for area in ["Old Town", "old  town", "Óld Town", "Harbour"]:
+        ShopFactory(area=area)
+    assert admin_client.get("/admin/shops/shop/").text.count('href="?area=') == 2
+    assert len(found(admin_client, "shop", area="Old Town")) == 3
+
+
+def test_shops_are_searched_as_in_the_api_or_by_external_id(admin_client):
+    shop, _ = ShopFactory(name="Joyería Sol", area="Harbour", external_id="osm/7"), ShopFactory()
+    assert found(admin_client, "shop", q="joyeria harbour") == [shop]
+    assert found(admin_client, "shop", q="osm/7") == [shop]
+
+
+def pick(client, model, field, term):
+    query = {"app_label": "shops", "model_name": model, "field_name": field, "term": term}
+    return client.get("/admin/autocomplete/", query)
+
+
+def test_the_pickers_need_no_right_to_view_and_tell_namesakes_apart(client):
+    client.force_login(user_with("change_shop", is_staff=True))
+    ShopFactory.create_batch(2, name="Kettle", address="", category=CategoryFactory(name="tea"))
+    assert [row["text"] for row in pick(client, "shop", "category", "te").json()["results"]] == [
+        "tea"
+    ]
+    assert len({row["text"] for row in pick(client, "offer", "shop", "ket").json()["results"]}) == 2
+    assert pick(client, "order", "buyer", "").status_code == 403
+    assert pick(client, "offer", "shop", "\0").status_code == 400
+
+
+def test_a_sales_time_is_taken_in_the_zone_that_is_shown(admin_client, settings):
+    settings.TIME_ZONE = "Asia/Shanghai"
+    tab = Tab(admin_client, page_of(OfferFactory()))
+    assert "Time zone: Asia/Shanghai." in tab.page.text
+    tab.send(starts_at_0="2030-01-01", starts_at_1="09:00")
+    assert Offer.objects.get().starts_at.isoformat() == "2030-01-01T01:00:00+00:00"

@@ -1,0 +1,41 @@
+"""Django's own users and groups, with the same care as the shop's models."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group, User
+from django.db.models import F
+
+from shops.accounts import one_guess_at_a_time
+from shops.admin.deleting import DeletingAdmin
+from shops.admin.saving import SafeSavingAdmin
+from shops.cache import Unavailable
+from shops.models import Order
+
+admin.site.unregister([Group, User])
+
+
+@admin.register(Group)
+class GroupAdmin(SafeSavingAdmin, DeletingAdmin, auth_admin.GroupAdmin):
+    pass
+
+
+@admin.register(User)
+class UserAdmin(SafeSavingAdmin, DeletingAdmin, auth_admin.UserAdmin):
+    def orders_of(self, rows: Any) -> Any:
+        return Order.objects.filter(buyer__in=rows).values(row=F("buyer"))
+
+
+class LoginForm(AdminAuthenticationForm):
+    def clean(self) -> dict[str, Any]:
+        try:
+            with one_guess_at_a_time(self.request):
+                return super().clean()
+        except Unavailable:
+            raise forms.ValidationError("Too many logins at once. Try again shortly.") from None
+
+
+admin.site.login_form = LoginForm
