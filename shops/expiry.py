@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from django.core.exceptions import MiddlewareNotUsed
 from django.core.signals import request_started
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections
 
 from shops.cache import Unavailable, deferred_invalidation
 from shops.models import Order
@@ -51,6 +51,9 @@ class ExpiryThread:
             try:
                 expire_overdue_orders()
                 Order.objects.record_what_was_sold()
+            except (InterfaceError, OperationalError) as error:
+                # The cache and the API each log an outage already.
+                logger.debug("Expiry is waiting for the database: %r", error)
             except Exception as error:  # Whatever it is, the thread must outlive it.
                 if not failing:
                     logger.warning("Unpaid orders are not expiring: %r", error)

@@ -61,9 +61,8 @@ class SafeSavingAdmin(admin.ModelAdmin):
                     request.form_was_saved_before = True
             if receipt and not new:
                 return self._answer_again(request, receipt.row_id, added=object_id is None)
-            if object_id and (row := self.get_object(request, unquote(object_id))):
-                # Django reads the row again after this, so it sees what any earlier save left.
-                self.model.objects.select_for_update(no_key=True).filter(pk=row.pk).first()
+            if object_id:
+                self.lock_row(request, object_id)
 
             response = super().changeform_view(request, object_id, *args, **kwargs)
 
@@ -73,6 +72,11 @@ class SafeSavingAdmin(admin.ModelAdmin):
             elif receipt:
                 receipt.delete()  # The form came back with errors, and may be sent again.
             return response
+
+    def lock_row(self, request: Any, object_id: str) -> None:
+        """Django reads the row again after this, and so sees what any earlier save left."""
+        if row := self.get_object(request, unquote(object_id)):
+            self.model.objects.select_for_update(no_key=True).filter(pk=row.pk).first()
 
     def get_form(self, request: Any, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: type[forms.ModelForm] = super().get_form(request, obj, change=change, **kwargs)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from axes import admin as axes_admin
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
+from django.db import transaction
 from django.db.models import F
 
 from shops.accounts import one_guess_at_a_time
@@ -16,6 +18,8 @@ from shops.cache import Unavailable
 from shops.models import Order
 
 admin.site.unregister([Group, User])
+# The settings keep neither log, so these pages would always be empty.
+admin.site.unregister([axes_admin.AccessFailureLog, axes_admin.AccessLog])
 
 
 @admin.register(Group)
@@ -25,6 +29,13 @@ class GroupAdmin(SafeSavingAdmin, DeletingAdmin, auth_admin.GroupAdmin):
 
 @admin.register(User)
 class UserAdmin(SafeSavingAdmin, DeletingAdmin, auth_admin.UserAdmin):
+    def user_change_password(self, request: Any, id: str, form_url: str = "") -> Any:
+        if request.method != "POST":
+            return super().user_change_password(request, id, form_url)
+        with transaction.atomic():
+            self.lock_row(request, id)  # Django saves every column, not only the password.
+            return super().user_change_password(request, id, form_url)
+
     def orders_of(self, rows: Any) -> Any:
         return Order.objects.filter(buyer__in=rows).values(row=F("buyer"))
 

@@ -38,7 +38,7 @@ class SignUp(WithoutToken):
 
 @schema.log_in
 class LogIn(WithoutToken):
-    """Get your token. Send it as `Authorization: Token ...`."""
+    """Get the token that goes in your `Authorization` header, after the word `Token`."""
 
     serializer_class = CredentialsSerializer
 

@@ -9,7 +9,6 @@ from shops.idempotency import KEY_PATTERN
 from shops.models import SHOP_ORDERINGS
 from shops.serializers import CategorySerializer, OfferSerializer, OrderSerializer, ShopSerializer
 from shops.serializers.accounts import TokenSerializer
-from shops.serializers.shops import ListedShopSerializer
 
 MAX_BATCH = 200
 
@@ -66,9 +65,7 @@ class ShopRules(OpenApiSerializerExtension):
             "pattern": "^[Hh][Tt][Tt][Pp][Ss]?://",
         }
         if direction == "request":
-            shop["properties"] |= dict.fromkeys(
-                ["id", "created_at", "updated_at", "distance_m"], IGNORED
-            )
+            shop["properties"] |= dict.fromkeys(["id", "created_at", "updated_at"], IGNORED)
         return shop
 
 
@@ -81,8 +78,7 @@ def complete_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     for name in ["OfferRequest", "PatchedOfferRequest"]:
         components[name]["properties"]["id"] = IGNORED
     del components["PatchedOfferRequest"]["properties"]["stock"]
-    components["ListedShop"]["required"].remove("distance_m")
-    components["PaginatedListedShopList"]["properties"]["missing"] = {
+    components["PaginatedShopList"]["properties"]["missing"] = {
         "type": "array",
         "items": {"type": "integer", "format": "int64"},
         "description": "With `ids` only: those that do not exist.",
@@ -145,7 +141,7 @@ CREDENTIALS = {"username": "buyer", "password": "three blue kettles"}
 get_shop = cached_read(ShopSerializer)
 change_shop = change("PUT PATCH", ShopSerializer, {"name": "The Copper Kettle", "rating": 4.8})
 delete = operation("DELETE", {204: None}, [403, 404, 409, 412], *CONDITIONS)
-list_shops = public_read(ListedShopSerializer(many=True), [400], IDS, ORDERING)
+list_shops = public_read(ShopSerializer(many=True), [400], IDS, ORDERING)
 create_shop = create(ShopSerializer, [403], ETAG, example=SHOP)
 list_categories = public_read(CategorySerializer(many=True), [400])
 

@@ -120,6 +120,26 @@ def test_a_save_that_waited_for_another_sees_its_change(admin_client):
     assert Shop.objects.values_list("name", "area").get() == ("First", "Second")
 
 
+@needs_row_locks
+@commits
+def test_setting_a_password_does_not_bring_back_a_user_who_was_just_disabled(admin_client):
+    user = UserFactory()
+    data = {"usable_password": "true", "password1": "three kettles", "password2": "three kettles"}
+    with committed_once_awaited():
+        User.objects.filter(pk=user.pk).update(is_active=False)
+        save = in_thread(admin_client.post, page_of(user, "password"), data)
+    assert save.result().status_code == 302
+    user.refresh_from_db()
+    assert (user.is_active, user.check_password("three kettles")) == (False, True)
+
+
+def test_a_user_sent_twice_is_added_once_and_both_answers_agree(admin_client):
+    tab = Tab(admin_client, "/admin/auth/user/add/")
+    typed = {"username": "ann", "password1": "three kettles", "password2": "three kettles"}
+    answers = [tab.send(**typed, usable_password="true") for _ in range(2)]
+    assert {answer["Location"] for answer in answers} == {page_of(User.objects.get(username="ann"))}
+
+
 @commits
 def test_a_double_click_restocks_once(admin_client):
     tab = Tab(admin_client, page_of(OfferFactory(stock=3)))

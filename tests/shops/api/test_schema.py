@@ -72,4 +72,4 @@ def test_every_example_in_the_reference_succeeds_on_the_demo_data(admin_user, se
 
 def test_the_schema_has_the_missing_ids_of_a_batch(client):
     schemas = client.get("/api/schema/?format=json").json()["components"]["schemas"]
-    assert "missing" in schemas["PaginatedListedShopList"]["properties"]
+    assert "missing" in schemas["PaginatedShopList"]["properties"]
