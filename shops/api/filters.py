@@ -86,12 +86,13 @@ class ShopFilter(django_filters.FilterSet):
     def with_words(self, shops: QuerySet[Shop], _: str, text: str) -> QuerySet[Shop]:
         categories = _folded_categories()
         terms = {phrase.strip() or word for phrase, word in PHRASE_OR_WORD.findall(fold(text))}
-        for term in sorted(terms - {""}):
+        # The longest first: it is the likeliest to rule a shop out, which spares the other tests.
+        for term in sorted(terms - {""}, key=lambda term: (-len(term), term)):
             shops = shops.filter(
                 Q(category__in=[pk for pk, name in categories if term in name])
-                | Q(name__folded__contains=term)
-                | Q(area__folded__contains=term)
-                | Q(address__folded__contains=term)
+                | Q(name__contains_any_case=term)
+                | Q(area__contains_any_case=term)
+                | Q(address__contains_any_case=term)
             )
         return shops
 
