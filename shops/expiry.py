@@ -5,7 +5,6 @@ import os
 import random
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from django.core.exceptions import MiddlewareNotUsed
 from django.core.signals import request_started
@@ -25,8 +24,10 @@ def expire_overdue_orders() -> None:
     random.shuffle(offer_ids)  # So that processes share the work, rather than queue for it.
     with deferred_invalidation():
         for offer_id in offer_ids:
-            with suppress(Unavailable):  # The offer is busy. The next round tries again.
+            try:
                 expire_orders(offer_id)
+            except Unavailable as error:
+                logger.debug("Offer %s is left for the next round: %s", offer_id, error)
 
 
 class ExpiryThread:

@@ -28,10 +28,11 @@ class SentOnceForm(MergingForm):
         super().__init__(*args, **kwargs)
         sent_id = None if self.was_saved_before else self.data.get(FORM_ID)
         self.form_id = sent_id or secrets.token_urlsafe()
-        # Back fetches the page again, with a new id, and the browser would fill in what was typed.
-        for name, field in self.fields.items():
-            if name not in self.current:
-                field.widget.attrs.setdefault("autocomplete", "off")
+        # Back fetches the page again, with a new id and today's values. The browser must not fill
+        # in what was typed before, which would pass for a new change.
+        for field in self.fields.values():
+            widget = getattr(field.widget, "widget", field.widget)  # The admin wraps its pickers.
+            widget.attrs.setdefault("autocomplete", "off")
 
     def clean(self) -> dict[str, Any] | None:
         if self.was_saved_before:

@@ -8,6 +8,7 @@ from tests.factories import OfferFactory, OrderFactory, ShopFactory
 from tests.operating.test_browser import signed_in
 from tests.servers import Site, current_servers
 from tests.shops.admin.tab import page_of
+from tests.shops.helpers import in_thread
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -33,6 +34,20 @@ def test_going_back_and_saving_again_repeats_nothing(site):
             with page.expect_navigation():
                 page.get_by_role("button", name="Save", exact=True).click()
     assert (Offer.objects.get().stock, Shop.objects.filter(name="Once").count()) == (13, 1)
+
+
+def test_going_back_and_saving_again_does_not_undo_a_later_change(site):
+    shop = ShopFactory()
+    with signed_in(site) as page:
+        page.goto(page_of(shop))
+        page.get_by_label("Name:").press_sequentially("Mine")
+        page.get_by_role("button", name="Save", exact=True).click()
+        expect(page.locator(".messagelist")).to_contain_text("was changed")
+        in_thread(Shop.objects.update, name="Theirs").result()
+        page.go_back()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Save", exact=True).click()
+    assert Shop.objects.get().name == "Theirs"
 
 
 def test_a_shop_is_picked_by_address_and_an_order_cancelled_on_a_phone(site):
