@@ -31,7 +31,7 @@ class SentOnceForm(MergingForm):
         # Back fetches the page again, with a new id and today's values. The browser must not fill
         # in what was typed before, which would pass for a new change.
         for field in self.fields.values():
-            widget = getattr(field.widget, "widget", field.widget)  # The admin wraps its pickers.
+            widget: Any = getattr(field.widget, "widget", field.widget)  # The admin wraps pickers.
             widget.attrs.setdefault("autocomplete", "off")
 
     def clean(self) -> dict[str, Any] | None:
