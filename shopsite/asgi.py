@@ -1,9 +1,15 @@
 from typing import Any
 
-from django.core.asgi import get_asgi_application
+import django
+from django.core.handlers.asgi import ASGIHandler
 
+from shopsite.handlers import API_PREFIX, WithoutPageMiddleware
 from shopsite.media_types import without_encoded_parameters
 from shopsite.postgresql.pool import use_pool
+
+
+class ApiHandler(WithoutPageMiddleware, ASGIHandler):
+    pass
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -12,8 +18,11 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         if name in (b"content-type", b"accept"):
             value = without_encoded_parameters(value.decode("latin-1")).encode("latin-1")
         headers.append((name, value))
-    await _handler(scope | {"headers": headers}, receive, send)
+    path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+    handler: Any = _api if path.startswith(API_PREFIX) else _pages
+    await handler(scope | {"headers": headers}, receive, send)
 
 
-_handler: Any = get_asgi_application()
+django.setup(set_prefix=False)
+_pages, _api = ASGIHandler(), ApiHandler()
 use_pool()

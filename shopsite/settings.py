@@ -17,9 +17,10 @@ PRIVATE_REDIS_URL = "" if environment.text("REDIS_URL") else private_redis.url()
 CACHES = {"default": cache_settings(environment.text("REDIS_URL") or PRIVATE_REDIS_URL)}
 DATABASES = {"default": database_settings(environment.text("DATABASE_URL"))}
 SHOP_CACHE = {
+    "PURE_FUNCTIONS": ["shops_fold"],
     "DEFAULT_MODEL": "shops.Shop",
     "METRICS_TOKEN": environment.text("METRICS_TOKEN"),
-    "IDLE_S": 60,  # Or the first write or miss after each lull would have to connect.
+    "IDLE_S": 60,  # Or the first read after each lull would have to connect.
 }
 
 DEBUG = environment.flag("SHOPSITE_DEBUG")
@@ -68,7 +69,7 @@ MIDDLEWARE = [
     "shops.expiry.start_with_the_server",
     "axes.middleware.AxesMiddleware",
 ]
-# The API takes tokens and no cookies, so wsgi.py leaves these out for /api/. Any other runs there.
+# The API takes tokens and no cookies, so these are left out for /api/. Any other runs there.
 NOT_ON_THE_API = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

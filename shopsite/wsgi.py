@@ -1,30 +1,24 @@
-from collections.abc import Collection
 from contextlib import closing
 from typing import Any
 
 import django
-from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponse
 
+from shopsite.handlers import API_PREFIX, WithoutPageMiddleware
 from shopsite.media_types import without_encoded_parameters
 from shopsite.postgresql.pool import use_pool
 
 
-def _handler(without: Collection[str] = ()) -> WSGIHandler:
-    middleware = settings.MIDDLEWARE  # A handler reads the setting once, when it is made.
-    settings.MIDDLEWARE = [each for each in middleware if each not in without]
-    try:
-        return WSGIHandler()
-    finally:
-        settings.MIDDLEWARE = middleware
+class ApiHandler(WithoutPageMiddleware, WSGIHandler):
+    pass
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Any:
     for header in ("CONTENT_TYPE", "HTTP_ACCEPT"):
         if ";" in environ.get(header, ""):
             environ[header] = without_encoded_parameters(environ[header])
-    handler = _api if environ.get("PATH_INFO", "").startswith("/api/") else _pages
+    handler = _api if environ.get("PATH_INFO", "").startswith(API_PREFIX) else _pages
     response: Any = handler(environ, start_response)
     if not isinstance(response, HttpResponse):
         return response
@@ -34,5 +28,5 @@ def application(environ: dict[str, Any], start_response: Any) -> Any:
 
 
 django.setup(set_prefix=False)
-_pages, _api = _handler(), _handler(without=settings.NOT_ON_THE_API)
+_pages, _api = WSGIHandler(), ApiHandler()
 use_pool()

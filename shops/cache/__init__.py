@@ -1,17 +1,17 @@
-"""A read-through cache of Django models that misses no write. It knows nothing of shops."""
+"""A cache for any function, view or row that misses no write. It knows nothing of shops."""
 
-from .database.prepared import ByPrimaryKey
-from .declaration import ModelCache, declared
-from .entry import Entry
+from .changes.hook import deferred_invalidation
+from .engine.entry import Entry
 from .errors import Unavailable
-from .mutex import mutex
-from .watching.hook import deferred_invalidation
+from .sources.functions import cached
+from .sources.mutex import mutex
+from .sources.rows.model_cache import ModelCache, declared
 
 __all__ = [
-    "ByPrimaryKey",
     "Entry",
     "ModelCache",
     "Unavailable",
+    "cached",
     "declared",
     "deferred_invalidation",
     "mutex",

@@ -1,22 +1,22 @@
 """System checks. A server that is not running is an outage, which the log reports instead."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
-from os.path import exists
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from django.apps import apps
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections
-from redis.exceptions import AuthenticationError, ResponseError
+from django.db import DatabaseError, connections
 
-from .conf import config
-from .declaration import ModelCache, declared
+from .changes import triggers, watched
 from .errors import RedisDown
-from .payloads.dependencies import watched
-from .storage.client import redis_backend
-from .storage.store import Store
-from .watching import triggers
+from .operating.redis_permissions import refusal
+from .reads import causes
+from .redis.backend import redis_backend
+from .sources.declaration import OTHER_CACHES
+from .sources.rows.model_cache import ModelCache, declared
+from .sources.wiring import Wiring
 
 OLDEST_REDIS = 7
 _found_at_start_up: list[ModelCache] = []
@@ -25,13 +25,13 @@ _found_at_start_up: list[ModelCache] = []
 def register() -> None:
     _found_at_start_up[:] = declared()
     checks.register(check_configuration)
-    checks.register(check_servers)
+    checks.register(check_servers, checks.Tags.database)
 
 
 def check_configuration(**_: Any) -> list[checks.CheckMessage]:
     found: list[checks.CheckMessage] = []
     try:
-        config()
+        databases = watched.databases()
         redis_backend()
     except ImproperlyConfigured as error:
         return [checks.Error(str(error), id="shopcache.E001")]
@@ -46,49 +46,38 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
             message = f"The cache of {cache.label} is declared after start-up."
             hint = "Declare it in the app's caches.py, so that processes that only write know it."
             found.append(checks.Error(message, hint, id="shopcache.E003"))
-    for database in watched:
-        if (vendor := connections[database].vendor) not in triggers.EVENTS:
+    for database in databases:
+        if (vendor := connections[database].vendor) not in triggers.DIALECTS:
             message = f"The database {database!r} is {vendor}, for which there are no triggers."
             found.append(_bypassed(message, "Use PostgreSQL or SQLite.", "W002"))
+    for app in filter(apps.is_installed, OTHER_CACHES):
+        message = "Only what has a lifetime of its own is cached."
+        found.append(checks.Warning(message, causes.other_cache(app), id="shopcache.W005"))
     return found
 
 
 def check_servers(databases: Iterable[str] | None = None, **_: Any) -> list[checks.CheckMessage]:
-    found = []
-    for database in watched.keys() & set(watched if databases is None else databases):
-        if (tables := _unguarded_tables(connections[database])) is None:
-            continue
-        if tables:
-            message = f"Triggers are missing or disabled on {', '.join(tables)}."
-            found.append(_bypassed(message, "Run `manage.py migrate`.", "W003"))
-        if problem := _redis_problem(Store(database)):
-            found.append(_bypassed(problem, f"It needs a Redis {OLDEST_REDIS}+ primary.", "W004"))
+    """Like Django's own, it reaches a server only for `check --database` and `migrate`."""
+    found: list[checks.CheckMessage] = []
+    with suppress(ImproperlyConfigured, DatabaseError):  # Whatever needs them will say so.
+        for database in databases or ():
+            if triggers.has_change_table(connections[database]):
+                found += _problems(database)
     return found
 
 
-def _unguarded_tables(connection: Any) -> list[str] | None:
-    """None if the database is out of reach or not migrated, which whatever needs it will say."""
-    with suppress(Exception), ExitStack() as stack:  # Test runners forbid it with their own errors.
-        if connection.connection is None:
-            if connection.vendor == "sqlite" and not exists(connection.settings_dict["NAME"]):
-                return None  # Connecting would create it.
-            connection = stack.enter_context(closing(connection.copy()))
-            if connection.vendor == "postgresql":  # Every command runs this, so it must be quick.
-                connection.settings_dict["OPTIONS"] |= {"connect_timeout": 2, "pool": None}
-        if triggers.has_table(connection):
-            return triggers.unguarded_tables(connection)
-    return None
-
-
-def _redis_problem(store: Store) -> str:
-    """Try what the cache does: an old server, a replica and a narrow ACL all refuse it."""
-    store.outage.active = True  # The check reports it, so the log need not.
-    try:
-        store.invalidate(["check"])  # No entry has this name.
-    except RedisDown as error:
-        if isinstance(error.__cause__, ResponseError | AuthenticationError):
-            return str(error)
-    return ""
+def _problems(database: str) -> Iterator[checks.CheckMessage]:
+    catalog = triggers.read_catalog(connections[database])
+    if tables := ", ".join(catalog.unguarded):
+        message = f"Triggers are missing or changed on {tables}, so what reads them is not cached."
+        yield checks.Warning(message, "Run `manage.py migrate`.", id="shopcache.W003")
+    for table in catalog.tables.values():
+        if table.obstacle:
+            message = f"{table.name} {table.obstacle}, so what reads it is not cached."
+            yield checks.Warning(message, id="shopcache.W006")
+    if problem := refusal(Wiring(database).client):
+        hint = f"It needs a Redis {OLDEST_REDIS}+ primary, and the ACL of the deployment page."
+        yield _bypassed(problem, hint, "W004")
 
 
 def _bypassed(message: str, hint: str, number: str) -> checks.CheckMessage:

@@ -2,7 +2,10 @@
 
 import logging
 import threading
-from time import monotonic
+
+from django.db import OperationalError
+
+from .clock import monotonic
 
 logger = logging.getLogger("shops.cache")
 
@@ -15,8 +18,12 @@ class RedisDown(Unavailable):
     """Redis refused the connection, timed out or answered with an error."""
 
 
-class Refused(Unavailable):
-    """Redis is up but would not take a lock or an entry, as when it is full."""
+class RedisFull(RedisDown):
+    """Redis is up but would not take a lock or an entry."""
+
+
+class DatabaseFailed(Unavailable, OperationalError):
+    """A load lost the database. Code that catches Django's own error catches this too."""
 
 
 class Outage:
@@ -24,6 +31,7 @@ class Outage:
 
     def __init__(self, start_message: str, end_message: str) -> None:
         self.active = False
+        self.is_logged = True
         self.cause = ""
         self.failed_at = float("-inf")
         self._messages = start_message, end_message
@@ -35,10 +43,14 @@ class Outage:
             if not self.active:
                 self.active = True
                 self.cause = f"{self._messages[0]}: {' '.join(str(cause).split())}"
-                logger.warning("%s", self.cause)
+                self._log(self.cause)
 
     def end(self, worked_since: float) -> None:
         with self._lock:
             if self.active and self.failed_at < worked_since:
                 self.active = False
-                logger.warning("%s", self._messages[1])
+                self._log(self._messages[1])
+
+    def _log(self, message: str) -> None:
+        if self.is_logged:
+            logger.warning("%s", message)

@@ -8,7 +8,7 @@ import psycopg
 from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool
 
-from shops.cache.database.deadline import DeadlineConnection
+from shopsite.postgresql.deadline import DeadlineConnection
 
 HEALTH_CHECK_TIMEOUT_S = 1
 PROMPT_S = 0.5  # A probe that takes longer is taken to hang.

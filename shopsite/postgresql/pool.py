@@ -2,8 +2,8 @@ from typing import Any
 
 from django.conf import settings
 
-from shops.cache.database.deadline import DeadlineConnection
 from shopsite.database import POSTGRESQL, THREADS_PER_WORKER
+from shopsite.postgresql.deadline import DeadlineConnection
 
 POOL = {
     "connection_class": DeadlineConnection,

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from ..entry import Entry
+from ..engine.entry import Entry
 
 
 class Counters:
@@ -11,17 +11,17 @@ class Counters:
         self.reads: list[Entry] = []
         self._events: list[tuple[str, str]] = []
 
-    def count(self, label: str, event: str, times: int = 1) -> None:
+    def count(self, label: str, event: str, times: int) -> None:
         self._events += [(label, event)] * times
 
     def take(self) -> tuple[dict[tuple[str, str], int], dict[str, int]]:
-        """Counts by model and event (a read's event is its source), and reads by entry name."""
+        """Counts by label and event (a read's event is its source), and reads by row."""
         reads, events = self.reads[:], self._events[:]
         del self.reads[: len(reads)], self._events[: len(events)]
         # Adding to a Counter one item at a time costs twice as much.
-        by_event, by_name = defaultdict(int, Counter(events)), defaultdict[str, int](int)
+        by_event, by_row = defaultdict(int, Counter(events)), defaultdict[str, int](int)
         for entry, times in Counter(reads).items():
-            by_event[entry.name.partition(":")[0], entry.source] += times
-            if entry.body:
-                by_name[entry.name] += times
-        return by_event, by_name
+            by_event[entry.key.partition(":")[0], entry.source] += times
+            if not entry.rationed:
+                by_row[entry.key.rpartition(":")[0]] += times
+        return by_event, by_row

@@ -5,10 +5,12 @@ import secrets
 import threading
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import partial
+from importlib.resources import files
 from time import time
 
 from ..errors import Outage, RedisDown
-from ..storage.store import Store
+from ..redis.client import Client
 from .counters import Counters
 
 TOTALS = "counts:total"
@@ -16,6 +18,7 @@ MINUTES_KEPT = 60
 MOST_READ_KEPT = 10_000  # For each model and hour.
 NAMES_PER_REPORT = 200  # The most read go first. The others add up here until their turn.
 _HOUR_S, _DAY_S = 3600, 86400
+_SCRIPT = (files(__package__) / "report.lua").read_text()
 
 
 def current_minute() -> int:
@@ -31,8 +34,8 @@ def most_read_key(label: str, minute: int) -> str:
 
 
 class Reporter:
-    def __init__(self, store: Store, counters: Counters) -> None:
-        self._store, self._counters = store, counters
+    def __init__(self, client: Client, counters: Counters) -> None:
+        self._client, self._counters = client, counters
         self._totals = Counter[str]()
         self._minutes = defaultdict[int, Counter[str]](Counter)
         self._names = Counter[str]()
@@ -44,7 +47,7 @@ class Reporter:
 
     def report(self) -> None:
         """One round trip, or none if nothing has happened. What cannot be sent is kept."""
-        with self._lock, suppress(RedisDown):  # The store has logged it.
+        with self._lock, suppress(RedisDown):  # The client has logged it.
             self._collect()
             self._send()
             if self._totals or self._names:
@@ -85,8 +88,13 @@ class Reporter:
     def _send(self) -> None:
         if report := self._unconfirmed:
             keys, additions = [self._receipt_key, *report], json.dumps(list(report.values()))
-            if refusal := self._store.run("report", keys, self._number, additions, MOST_READ_KEPT):
+            if refusal := self._client.attempt(partial(self._add, keys, additions)):
                 self.outage.begin(refusal.decode())
             else:
                 self.outage.end(float("inf"))
             self._unconfirmed = {}
+
+    def _add(self, keys: list[str], additions: str) -> bytes | None:
+        names = [self._client.prefix + key for key in keys]
+        args = self._number, additions, MOST_READ_KEPT
+        return self._client.redis.eval(_SCRIPT, len(names), *names, *args)

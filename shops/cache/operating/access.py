@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib.auth import get_permission_codename
 
-from ..declaration import ModelCache
+from ..sources.rows.model_cache import ModelCache
 
 
 def may_change(user: Any, cache: ModelCache) -> bool:

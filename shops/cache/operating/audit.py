@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from time import monotonic
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import DatabaseError, InterfaceError
+from redis.exceptions import NoPermissionError
 
-from ..conf import config
-from ..declaration import ModelCache
-from ..entry import Entry
-from ..reading.rebuild import Rebuilder
+from ..engine.entry import Entry
+from ..errors import DatabaseFailed, Unavailable
+from ..sources.rows.model_cache import ModelCache
+from ..sources.wiring import wiring_of
 from . import bulk
+from .states import stored
 
 
 class ScanForbidden(Exception):
@@ -19,47 +21,52 @@ class ScanForbidden(Exception):
 
 
 def stored_pks(cache: ModelCache) -> Iterator[Any]:
-    """The key of everything that Redis holds for this model, whether or not its row exists."""
-    store = cache.reader().runtime.store
-    start = store.attempt(lambda: f"{store.prefix}entry:{cache.label}:")
-    pattern, cursor = re.sub(r"([*?[\]\\])", r"\\\1", start) + "*", b"0"
-    while page := store.run("scan", [], cursor, pattern):
-        cursor, keys = page
+    """The id of everything that Redis holds for this model, whether or not its row exists."""
+    client, (label, _, ending) = wiring_of(cache.database).client, cache.key("*").split(":")
+    start, cursor = client.attempt(lambda: f"{client.prefix}value:{label}:"), None
+    pattern = re.sub(r"([*?[\]\\])", r"\\\1", start) + f"*:{ending}"
+
+    def page() -> Any:
+        try:
+            return client.primary.scan(cursor or 0, pattern, 1000)
+        except NoPermissionError:
+            raise ScanForbidden from None
+
+    while cursor != 0:
+        cursor, keys = client.attempt(page)
         for key in keys:
             try:
-                yield cache.ids.pk(f":{key.decode().removeprefix(start)}")
+                yield cache.ids.pk(key.decode().removeprefix(start).rpartition(":")[0])
             except (ValidationError, UnicodeError):  # Not ours, so no read can reach it.
                 continue
-        if cursor == b"0":
-            return
-    raise ScanForbidden
 
 
-def entries_of(cache: ModelCache, pks: Iterable[Any]) -> Iterator[Entry]:
-    """Those entries that would be served."""
-    reader = cache.reader()
+def entries_of(cache: ModelCache, pks: Iterable[Any]) -> Iterator[tuple[Any, Entry]]:
+    """Those entries that would be served, each with its id."""
     for batch in bulk.batches(pks):
-        _, found = reader.runtime.store.fetch(list(map(cache.ids.name, batch)), reader.shape)
-        yield from found.values()
+        yield from stored(cache, batch).items()
 
 
-def differences(cache: ModelCache, entries: list[Entry]) -> dict[Any, str]:
+def differences(cache: ModelCache, entries: dict[Any, Entry]) -> dict[Any, str]:
     """How each wrong one among these entries is wrong, by primary key."""
-    if not entries:
-        return {}
-    reader = cache.reader()
-    loader = Rebuilder(reader.runtime, cache.payload, reader.shape)
-    rows = loader.load([entry.name for entry in entries], monotonic() + config().deadline_s)
-    suspects = {each.name: each for each in entries if each.body != rows[each.name][0].body}
-    if not suspects:
+    try:
+        rows = dict(
+            zip(entries, cache.uncached(list(map(cache.ids.name, entries))).values(), strict=True)
+        )
+    except (DatabaseError, InterfaceError) as error:
+        raise DatabaseFailed(f"The database failed: {error}") from error
+    if not (suspects := [pk for pk, entry in entries.items() if entry.body != rows[pk].body]):
         return {}
     # If a write explains a difference, it committed before our load ended, so this drain removes
     # the entry. Only the very entry that we compared, still there afterwards, is wrong.
-    reader.runtime.keeper.settle()
+    wiring = wiring_of(cache.database)
+    wiring.freshness.refresh()
+    if problem := wiring.why_bypassed():
+        raise Unavailable(f"Writes could not be drained. {problem}")
     return {
-        cache.ids.pk(entry.name): _describe(entry, rows[entry.name][0])
-        for entry in entries_of(cache, map(cache.ids.pk, suspects))
-        if entry.built_at == suspects[entry.name].built_at
+        pk: _describe(entry, rows[pk])
+        for pk, entry in entries_of(cache, suspects)
+        if entry.built_at == entries[pk].built_at
     }
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ..declaration import ModelCache, declared
-from ..storage.store import NAMES_PER_SCRIPT
+from ..redis.store import KEYS_PER_CALL
+from ..sources.rows.model_cache import ModelCache
+from ..sources.wiring import wiring_of
 
 
 def rows_of(cache: ModelCache) -> QuerySet[Any]:
@@ -17,14 +18,14 @@ def rows_of(cache: ModelCache) -> QuerySet[Any]:
 def walk(rows: QuerySet[Any]) -> Iterator[Any]:
     """The rows' keys, in constant memory. `iterator()` would keep an old snapshot open."""
     pks = rest = rows.order_by("pk").values_list("pk", flat=True)
-    while page := list(rest[:NAMES_PER_SCRIPT]):
+    while page := list(rest[:KEYS_PER_CALL]):
         yield from page
         rest = pks.filter(pk__gt=page[-1])
 
 
 def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
     rest = iter(items)
-    while batch := list(islice(rest, NAMES_PER_SCRIPT)):
+    while batch := list(islice(rest, KEYS_PER_CALL)):
         yield batch
 
 
@@ -37,7 +38,7 @@ def among(rows: QuerySet[Any], pks: Iterable[Any]) -> Iterator[Any]:
 
 def warm(cache: ModelCache, pks: Iterable[Any]) -> str:
     """Warm these rows and say so, or raise Unavailable."""
-    cache.reader().runtime.keeper.look()  # An idle process has not yet seen an outage end.
+    wiring_of(cache.database).freshness.refresh()  # An idle process has not yet seen an outage end.
     return f"Warmed {counted(cache, sum(map(cache.warm, batches(pks))))}."
 
 
@@ -50,11 +51,10 @@ def invalidate(cache: ModelCache, pks: Iterable[Any]) -> str:
     return f"Invalidated {counted(cache, count)}."
 
 
-def invalidate_all(cache: ModelCache) -> str:
-    """Invalidate every model of this one's database and say so, or raise Unavailable."""
-    cache.invalidate_all()
-    labels = {each.label for each in declared() if each.database == cache.database}
-    return f"Invalidated every entry of {', '.join(sorted(labels))}."
+def invalidate_all(database: str) -> str:
+    """Invalidate all that is cached of this database and say so, or raise Unavailable."""
+    wiring_of(database).writer.invalidate_all()
+    return f"Invalidated every entry of the database {database!r}."
 
 
 def counted(cache: ModelCache, count: int) -> str:

@@ -11,8 +11,8 @@ from django.db import DatabaseError, InterfaceError
 from tqdm import tqdm
 
 from ..conf import config
-from ..declaration import ModelCache, declared
 from ..errors import Unavailable
+from ..sources.rows.model_cache import ModelCache, declared
 from .bulk import among, rows_of
 
 MAX_INPUT_CHARACTERS = 10_000_000

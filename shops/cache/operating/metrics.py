@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..declaration import declared
 from ..errors import Unavailable
-from ..payloads.dependencies import watched
+from ..sources.declaration import databases, declarations
 from . import statistics
-from .health import backlog, health
+from .health import health
 
 _EVENTS = {
     "stored": ("rebuilds", "Entries stored after a miss, a refresh or a warming."),
@@ -31,25 +30,27 @@ def _gauges() -> Iterator[Metric]:
     redis_up = gauge("redis_up", "1 while the answering process can use Redis.")
     database_up = gauge("database_up", "1 while the answering process can use the database.")
     triggers_whole = gauge("triggers_whole", "1 while every watched table has its triggers.")
+    draining = gauge("draining", "1 while the answering process can drain the changes.")
     waiting = gauge("change_backlog", "Recorded changes that are not yet drained.")
-    for database in watched:
-        if (changes := backlog(database)) is not None:
-            waiting.add_metric([database], changes)
+    for database in databases():
         now = health(database)
+        if now.backlog is not None:
+            waiting.add_metric([database], now.backlog)
+        draining.add_metric([database], not (now.drain_problem or now.database_problem))
         redis_up.add_metric([database], not now.redis_problem)
         database_up.add_metric([database], not now.database_problem)
         triggers_whole.add_metric([database], not now.trigger_problem)
-    yield from (redis_up, database_up, triggers_whole, waiting)
+    yield from (redis_up, database_up, triggers_whole, draining, waiting)
 
 
 def _counters() -> Iterator[Metric]:
     try:
-        totals = {database: statistics.totals(database) for database in watched}
+        totals = {database: statistics.totals(database) for database in databases()}
     except Unavailable:  # Left out, because zeros would read as a reset. redis_up says why.
         return
-    models = {cache.label: totals[cache.database] for cache in declared()}
+    models = {label: totals[each.using()] for label, each in declarations.items()}
     reads = CounterMetricFamily(
-        "shopcache_reads", "Rows read, by where the answer came from.", labels=["model", "source"]
+        "shopcache_reads", "Reads, by where the answer came from.", labels=["model", "source"]
     )
     for label, counts in models.items():
         for source in statistics.SOURCES:

@@ -16,8 +16,8 @@ from django.utils.html import format_html
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
-from ..declaration import ModelCache
 from ..errors import Unavailable
+from ..sources.rows.model_cache import ModelCache
 from . import audit, bulk
 from .states import states
 
@@ -104,7 +104,7 @@ class CacheAdminMixin(CacheActionsMixin):
         (state,) = states(self.cache, [row.pk])
         panel = {"state": state, "url": self._url(request, "cache", row)}
         try:
-            found = audit.differences(self.cache, [state.entry] if state.entry else [])
+            found = audit.differences(self.cache, {row.pk: state.entry} if state.entry else {})
         except Unavailable as error:
             return panel | {"problem": str(error)}
         return panel | {"difference": found.get(row.pk)}

@@ -4,18 +4,21 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ..declaration import ModelCache
+from ..changes.catalog import MAX_ROWS
+from ..changes.timer import MAX_BACKLOG_COUNTED
 from ..errors import Unavailable
-from ..runtime import runtimes
-from ..watching.triggers import MAX_ROWS
+from ..sources.declaration import Declaration
+from ..sources.rows.model_cache import ModelCache
+from ..sources.wiring import wiring_of
 from . import audit, statistics
 from .chart import Chart
-from .health import MAX_BACKLOG_COUNTED, backlog, health
+from .health import health
 from .states import State, duration, states
 from .statistics import Traffic
 
 CHECKED_ROWS = 100  # Of each model's most read, compared with the database at each visit.
 LISTED_ROWS = 10
+LISTED_CAUSES = 3
 RECENT_MINUTES = 5
 
 
@@ -24,6 +27,13 @@ class Finding(NamedTuple):
     level: Literal["good", "warning", "bad", "unknown"]
     text: str
     headline: str = ""  # Of the whole page, if this is its worst finding.
+
+
+class Declared(NamedTuple):
+    label: str
+    kind: str
+    traffic: Traffic
+    causes: list[str]  # Why it was lately not cached, and the cure.
 
 
 @dataclass
@@ -52,7 +62,7 @@ class Ranking:
 def _rank(cache: ModelCache) -> Ranking:
     reads = statistics.most_read(cache, CHECKED_ROWS)
     held = dict(zip(reads, states(cache, list(reads)), strict=True))
-    entries = [state.entry for state in held.values() if state.entry]
+    entries = {pk: state.entry for pk, state in held.items() if state.entry}
     wrong = audit.differences(cache, entries)
     rows = [Row(pk, times, held[pk], wrong.get(pk)) for pk, times in reads.items()]
     listed = [row for place, row in enumerate(rows) if place < LISTED_ROWS or row.difference]
@@ -62,15 +72,16 @@ def _rank(cache: ModelCache) -> Ranking:
 class Section:
     may_invalidate = False
 
-    def __init__(self, database: str, caches: list[ModelCache]) -> None:
-        self.database, self.caches = database, caches
-        self.backlog = backlog(database)  # First, because asking about health drains it.
+    def __init__(
+        self, database: str, caches: list[ModelCache], declarations: list[Declaration]
+    ) -> None:
+        self.database, self._declarations = database, declarations
         self.health = health(database)
         self.rankings: list[Ranking] = []
         self.minutes: dict[int, Traffic] = {}
         self.problem = ""
         try:
-            if self.health.redis_info:
+            if not self.health.redis_problem:
                 self._read_counts()
                 self.rankings = list(map(_rank, caches))
         except Unavailable as error:
@@ -78,11 +89,19 @@ class Section:
         self.findings = [self._redis(), self._changes(), self._entries(), self._recent_reads()]
 
     def _read_counts(self) -> None:
-        hour, labels = statistics.last_hour(self.database), [each.label for each in self.caches]
+        hour, labels = (
+            statistics.last_hour(self.database),
+            [each.label for each in self._declarations],
+        )
         whole = sum(hour.values(), Counter())
         self.minutes = {minute: Traffic.of(counts, labels) for minute, counts in hour.items()}
         self.traffic, self.chart = Traffic.of(whole, labels), Chart(self.minutes)
-        self.by_model = {label: Traffic.of(whole, [label]) for label in labels}
+        recent = sum(list(hour.values())[-RECENT_MINUTES:], Counter())
+        self.declared = [
+            Declared(each.label, each.kind, Traffic.of(whole, [each.label]), causes)
+            for each in self._declarations
+            for causes in [Traffic.of(recent, [each.label]).causes[:LISTED_CAUSES]]
+        ]
 
     @property
     def verdict(self) -> Finding:
@@ -101,7 +120,7 @@ class Section:
         )
         version = info.get("valkey_version") or info.get("redis_version", "")
         return {
-            "Version": version,
+            "Version": str(version),
             "Up for": duration(int(info.get("uptime_in_seconds", 0))),
             "Memory": f"{info.get('used_memory_human')} {limit}",
             "When full": info.get("maxmemory_policy", ""),
@@ -118,25 +137,27 @@ class Section:
         if info.get("maxmemory_policy") == "noeviction" and 0 < limit <= int(info["used_memory"]):
             text = "It is at its memory limit and may not evict, so nothing new is cached."
             return Finding("Redis", "warning", text, "Redis is full")
-        if (refusal := runtimes[self.database].reporter.outage).active:
+        if (refusal := wiring_of(self.database).reporter.outage).active:
             return Finding("Redis", "warning", refusal.cause, "The counts are incomplete")
         return Finding(
             "Redis", "good", f"Answers in {self.health.redis_round_trip_s * 1000:.1f} ms."
         )
 
     def _changes(self) -> Finding:
-        subject, waiting = "Change backlog", self.backlog
+        subject, waiting = "Change backlog", self.health.backlog
         if problem := self.health.trigger_problem:
             return Finding(
                 subject, "bad", problem, "Triggers are missing: reads go to the database"
             )
+        if problem := self.health.drain_problem:
+            return Finding(subject, "bad", problem, "Changes wait: reads go to the database")
         if self.health.database_problem or waiting is None:
             problem = self.health.database_problem or "It could not be counted."
             return Finding(subject, "bad", problem, "The database does not answer the cache")
         more = " or more" if waiting == MAX_BACKLOG_COUNTED else ""
         text = f"{waiting:,}{more} waiting. Every trigger is in place."
         if waiting > MAX_ROWS:
-            return Finding(subject, "warning", text, "So many changes empty the whole cache")
+            return Finding(subject, "warning", text, "So many changes invalidate whole tables")
         return Finding(subject, "good", text)
 
     def _entries(self) -> Finding:

@@ -13,7 +13,8 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 
-from ..declaration import ModelCache, declared
+from ..sources.declaration import Declaration, databases, declarations
+from ..sources.rows.model_cache import ModelCache, declared
 from . import bulk, statistics
 from .access import may_change, may_view
 from .model_admin import tell_outcome
@@ -35,7 +36,7 @@ class OverviewAdmin(admin.ModelAdmin):
         return [path("", view, name="shopcache_overview_changelist")]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return bool(_visible(request))
+        return bool(_visible(request) or _others(request))
 
     def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return self.has_module_permission(request)
@@ -44,14 +45,20 @@ class OverviewAdmin(admin.ModelAdmin):
         return {"view": self.has_view_permission(request)}
 
     def _page(self, request: HttpRequest) -> HttpResponse:
-        if not (caches := _visible(request)):
+        if not self.has_view_permission(request):
             raise PermissionDenied
+        caches = _visible(request)
+        listed = [cache.declaration for cache in caches] + _others(request)
         if request.method == "POST":
             _press_button(request, {cache.label: cache for cache in caches})
             return HttpResponseRedirect(request.path)
         sections = []
-        for database in dict.fromkeys(cache.database for cache in caches):
-            section = Section(database, [cache for cache in caches if cache.database == database])
+        for database in dict.fromkeys(each.using() for each in listed):
+            section = Section(
+                database,
+                [cache for cache in caches if cache.database == database],
+                [each for each in listed if each.using() == database],
+            )
             section.may_invalidate = _may_invalidate_all(request, database)
             for ranking in section.rankings:
                 ranking.may_warm = may_change(request.user, ranking.cache)
@@ -86,18 +93,27 @@ def _visible(request: HttpRequest) -> list[ModelCache]:
     return [cache for cache in by_model.values() if may_view(request.user, cache)]
 
 
-def _may_invalidate_all(request: HttpRequest, database: str) -> bool:
-    return all(may_change(request.user, each) for each in declared() if each.database == database)
+def _others(request: Any) -> list[Declaration]:
+    """Functions and views have no permissions of their own."""
+    sees_all = request.user.is_superuser or (
+        declared() and all(may_view(request.user, each) for each in declared())
+    )
+    return [each for each in declarations.values() if sees_all and each.kind != "model"]
+
+
+def _may_invalidate_all(request: Any, database: str) -> bool:
+    rights = [may_change(request.user, each) for each in declared() if each.database == database]
+    return all(rights) if rights else request.user.is_superuser
 
 
 def _press_button(request: HttpRequest, caches: dict[str, ModelCache]) -> None:
     do, label = request.POST.get("do"), request.POST.get("model", "")
-    if do not in ("warm", "invalidate") or label not in caches:
-        raise BadRequest("Give `do` (warm or invalidate) and a cached `model`.")
-    cache = caches[label]
-    if do == "warm" and may_change(request.user, cache):
+    cache, database = caches.get(label), request.POST.get("database", "")
+    if not ((do == "warm" and cache) or (do == "invalidate" and database in databases())):
+        raise BadRequest("Give `do`: warm with a cached `model`, or invalidate with a `database`.")
+    if do == "warm" and cache and may_change(request.user, cache):
         tell_outcome(request, lambda: bulk.warm(cache, statistics.most_read(cache, CHECKED_ROWS)))
-    elif do == "invalidate" and _may_invalidate_all(request, cache.database):
-        tell_outcome(request, lambda: bulk.invalidate_all(cache))
+    elif do == "invalidate" and _may_invalidate_all(request, database):
+        tell_outcome(request, lambda: bulk.invalidate_all(database))
     else:
         raise PermissionDenied

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from time import time
 from typing import Any
 
-from ..declaration import ModelCache
-from ..entry import Entry
+from ..engine.entry import Entry
 from ..errors import Unavailable
+from ..sources.rows.model_cache import ModelCache
+from ..sources.wiring import wiring_of
 
 
 @dataclass(frozen=True)
 class State:
     entry: Entry | None = None
     lock_holder: str = ""  # host:pid
-    problem: str = ""  # Why Redis could not be asked.
+    problem: str = ""  # Why no read is answered from the cache just now.
 
     @property
     def summary(self) -> str:
@@ -35,21 +36,31 @@ class State:
         return duration(self.entry.fresh_until - time()) if self.entry else ""
 
 
+def stored(cache: ModelCache, pks: Sequence[Any]) -> dict[Any, Entry]:
+    """Those of their entries that Redis would give to a read."""
+    wiring, now = wiring_of(cache.database), time()
+    keys = {cache.key(cache.ids.name(pk)): pk for pk in pks}
+    mark, found = wiring.store.fetch(list(keys), reading=False)
+    entries = (Entry.unpack(wiring.secret, key, mark, *each) for key, each in found.items())
+    usable = [entry for entry in entries if entry and now < entry.usable_until]
+    if scopes := frozenset().union(*(entry.scopes for entry in usable)) - cache.declaration.scopes:
+        cache.declaration.scopes |= scopes  # The entries themselves are under fuller keys.
+        return stored(cache, pks)
+    return {keys[entry.key]: entry for entry in usable}
+
+
 def states(cache: ModelCache, pks: Sequence[Any]) -> list[State]:
-    """A state for each key, from one round trip."""
-    reader, names = cache.reader(), list(map(cache.ids.name, pks))
-    keys = [f"{kind}:{name}" for name in names for kind in ("entry", "lock")]
+    """For each id, what the next read would find."""
+    wiring = wiring_of(cache.database)
+    wiring.freshness.refresh()  # A write from outside Django may not have been drained yet.
+    if problem := wiring.why_bypassed():
+        return [State(problem=problem)] * len(pks)
     try:
-        epoch, *values = reader.runtime.store.run("inspect", keys, reader.shape)
+        entries = stored(cache, pks)
+        holders = wiring.locks.holders([cache.key(cache.ids.name(pk)) for pk in pks])
     except Unavailable as error:
-        return [State(problem=str(error))] * len(names)
-    return [
-        State(
-            Entry.unpack(name, reader.shape, epoch, stored),
-            token.decode(errors="replace").rsplit(":", 1)[0],
-        )
-        for name, stored, token in zip(names, values[::2], values[1::2], strict=True)
-    ]
+        return [State(problem=str(error))] * len(pks)
+    return [State(entries.get(pk), holder) for pk, holder in zip(pks, holders, strict=True)]
 
 
 def duration(seconds: float) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ..counting.reports import MINUTES_KEPT, TOTALS, current_minute, minute_key, most_read_key
-from ..declaration import ModelCache
-from ..entry import Source
-from ..runtime import runtimes
+from ..engine.entry import Source
+from ..sources.rows.model_cache import ModelCache
+from ..sources.wiring import wiring_of
 
 SOURCES: dict[Source, str] = {
     "memory": "Hit in memory",
@@ -46,6 +46,12 @@ class Traffic:
         return self._share(sum(self.events[source] for source in HITS))
 
     @property
+    def causes(self) -> list[str]:
+        """Why loads were not stored, the commonest first."""
+        events = (event for event, times in self.events.most_common() if times)
+        return [event.removeprefix("cause ") for event in events if event.startswith("cause ")]
+
+    @property
     def tiers(self) -> list[tuple[str, str, int, str]]:
         return [
             (source, name, self.events[source], self._share(self.events[source]))
@@ -69,24 +75,31 @@ def last_hour(database: str) -> dict[int, Counts]:
 
 def most_read(cache: ModelCache, count: int) -> dict[Any, int]:
     """Reads by primary key, in this hour of the clock and the one before. The most come first."""
-    now, reads = current_minute(), Counter[str]()
-    keys = [most_read_key(cache.label, minute) for minute in (now - 60, now)]
-    for reply in _read(cache.database, "most_read", keys, max(count, _CANDIDATES)):
+    now, last = current_minute(), max(count, _CANDIDATES) - 1
+    keys = [most_read_key(cache.declaration.label, minute) for minute in (now - 60, now)]
+    reads = Counter[str]()
+    for reply in _read(cache.database, keys, "zrange", 0, last, True, True):
         reads.update(reply)
-    return {cache.ids.pk(name): times for name, times in reads.most_common(count)}
+    return {cache.ids.pk(row.partition(":")[2]): times for row, times in reads.most_common(count)}
 
 
 def _counts(database: str, keys: list[str]) -> list[Counts]:
     return [
         Counter({field.partition(" ")[::2]: times for field, times in reply.items()})
-        for reply in _read(database, "counts", keys)
+        for reply in _read(database, keys, "hgetall")
     ]
 
 
-def _read(database: str, script: str, keys: list[str], *args: int) -> list[dict[str, int]]:
-    runtime = runtimes[database]
-    runtime.reporter.report()
-    return [
-        {field.decode(): int(value) for field, value in zip(reply[::2], reply[1::2], strict=True)}
-        for reply in runtime.store.run(script, keys, *args)
-    ]
+def _read(database: str, keys: list[str], command: str, *args: Any) -> list[dict[str, int]]:
+    """In one round trip. A key that cannot be read counts as empty."""
+    wiring = wiring_of(database)
+    wiring.reporter.report()
+
+    def call() -> list[Any]:
+        pipeline = wiring.client.primary.pipeline(transaction=False)
+        for key in keys:
+            getattr(pipeline, command)(wiring.client.prefix + key, *args)
+        return pipeline.execute(raise_on_error=False)
+
+    replies = ({} if isinstance(r, Exception) else dict(r) for r in wiring.client.attempt(call))
+    return [{field.decode(): int(value) for field, value in each.items()} for each in replies]

@@ -12,8 +12,8 @@ from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from ..conf import config
-from ..declaration import declared
-from ..payloads.dependencies import watched
+from ..sources.declaration import databases
+from ..sources.rows.model_cache import declared
 from .access import may_view
 from .health import health
 from .metrics import CacheCollector
@@ -36,13 +36,15 @@ def metrics(request: HttpRequest) -> HttpResponse:
 @_probe
 def healthz(request: HttpRequest) -> HttpResponse:
     """Public, so it names no cause: that would show addresses and tables."""
-    found = [health(database) for database in watched]
+    found = [health(database) for database in databases()]
     parts = {
         "database": "down" if any(each.database_problem for each in found) else "ok",
         "redis": "down" if any(each.redis_problem for each in found) else "ok",
         "triggers": "missing" if any(each.trigger_problem for each in found) else "ok",
     }
-    if parts["database"] != "ok":
+    if parts["database"] == "ok" and any(each.drain_problem for each in found):
+        parts["database"] = "busy"  # It answers, but the cache cannot drain it, and is bypassed.
+    if parts["database"] == "down":
         response = JsonResponse({"status": "failed", **parts}, status=503)
         response._has_been_logged = True  # type: ignore[attr-defined]  # An outage is logged once.
         return response

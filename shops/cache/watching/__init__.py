@@ -1,1 +1,1 @@
-"""From a write to an invalidation: triggers, the change table and its drains."""
+"""What the first migration imports. A released migration is never edited."""

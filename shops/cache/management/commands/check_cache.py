@@ -7,10 +7,10 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from ...counting.reports import MOST_READ_KEPT
-from ...declaration import ModelCache, declared
-from ...entry import Entry
+from ...engine.entry import Entry
 from ...operating import audit, bulk, statistics
 from ...operating.command import CacheCommand, choose, positive
+from ...sources.rows.model_cache import ModelCache, declared
 
 
 class Command(CacheCommand):
@@ -32,12 +32,12 @@ class Command(CacheCommand):
             raise CommandError(f"{entries} differed from the database. {outcome}")
 
     def _check(self, cache: ModelCache, sample: int | None, fix: bool) -> int:
-        entries: Iterable[Entry] = audit.entries_of(cache, self._candidates(cache))
+        entries: Iterable[tuple[Any, Entry]] = audit.entries_of(cache, self._candidates(cache))
         if sample:
             entries = heapq.nsmallest(sample, entries, key=lambda _: random())
         checked = wrong = 0
         for batch in bulk.batches(self.progress(entries, sample)):
-            found = audit.differences(cache, batch)
+            found = audit.differences(cache, dict(batch))
             for pk, how in found.items():
                 self.stdout.write(f"{cache.label} {pk} {how}.")
             if fix and found:

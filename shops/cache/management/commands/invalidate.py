@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from ...declaration import declared
 from ...operating import bulk
 from ...operating.command import CacheCommand, add_ids, choose, read_ids
+from ...sources.declaration import databases
 
 
 class Command(CacheCommand):
@@ -23,6 +23,6 @@ class Command(CacheCommand):
             cache = choose(options["model"])[0]  # A model's declarations share their entries.
             self.stdout.write(bulk.invalidate(cache, read_ids(cache, options["ids"])))
             return
-        caches = declared() if options["model"] is None else choose(options["model"])
-        for cache in {cache.database: cache for cache in caches}.values():
-            self.stdout.write(bulk.invalidate_all(cache))
+        model = options["model"]
+        for database in databases() if model is None else [choose(model)[0].database]:
+            self.stdout.write(bulk.invalidate_all(database))

@@ -7,9 +7,9 @@ from django.core.management.base import CommandError
 from django.db.models import QuerySet
 
 from ...counting.reports import MOST_READ_KEPT
-from ...declaration import ModelCache
 from ...operating import bulk, statistics
 from ...operating.command import CacheCommand, add_ids, choose, positive, read_ids
+from ...sources.rows.model_cache import ModelCache
 
 MISSING_NAMED = 20
 

@@ -1,0 +1,1 @@
+"""From a write to an invalidation: triggers, the change table and its drains."""

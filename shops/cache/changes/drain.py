@@ -1,0 +1,74 @@
+"""The drain: from rows of the change table to invalidated tags."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from django.utils.encoding import force_str
+
+from ..engine.freshness import Backlog
+from ..errors import RedisDown
+from ..redis.store import Store
+from . import tags
+from .catalog import EVERYTHING, MAX_ROWS
+from .session import run
+from .triggers import DIALECTS
+
+SLICE_ROWS = 20_000  # Folded by one statement.
+KEPT_WITHOUT_REDIS = 100  # More changes than this are folded, so that writes stay cheap.
+
+
+def drain(connection: Any, store: Store, *, slices: int = 1, skip_redis: bool = False) -> float:
+    """Invalidate for every change committed before this call, then delete its row.
+
+    Returns the age of the newest lease. Raises Backlog if too many changes remain after folding
+    that many slices, and RedisDown, which leaves them all to a later drain.
+    """
+    dialect = DIALECTS[connection.vendor]
+    while len(changes := run(connection, dialect.READ_CHANGES)) > MAX_ROWS:
+        if (slices := slices - 1) < 0:
+            raise Backlog("A backlog of changes is being folded.")
+        dialect.fold(connection, SLICE_ROWS)
+    try:
+        if skip_redis:
+            raise RedisDown("Redis has just timed out.")
+        lease_age_s = _invalidate(connection, store, changes)
+    except RedisDown:
+        if len(changes) > KEPT_WITHOUT_REDIS:
+            dialect.fold(connection, SLICE_ROWS)
+        raise
+    if changes:
+        dialect.delete(connection, [change_id for change_id, _, _ in changes])
+    return lease_age_s
+
+
+def _invalidate(connection: Any, store: Store, changes: list[Any]) -> float:
+    progress = DIALECTS[connection.vendor].progress
+    here = progress(connection)
+    # Even with no changes: another process may have drained ours just now.
+    lease_age_s, furthest = store.invalidate(_tags(changes), here)
+    # Look twice, because another drain may simply have got further since the first look.
+    restored = _is_behind(here, furthest) and _is_behind(progress(connection), furthest)
+    if restored or any(table == EVERYTHING for _, table, _ in changes):
+        store.new_epoch()
+        return 0
+    return lease_age_s
+
+
+def _is_behind(here: tuple[int, ...], furthest: list[int]) -> bool:
+    return any(ours < theirs for ours, theirs in zip(here, furthest, strict=False))
+
+
+def _tags(changes: list[Any]) -> set[str]:
+    found, values = set(), defaultdict(set)
+    for _, table, key_values in changes:
+        if key_values is None:
+            found.add(tags.bulk(table))
+            continue
+        found.add(tags.table(table))
+        for column, value in json.loads(force_str(key_values, errors="replace")).items():
+            if value is not None:
+                values[table, column].add(value)
+    return found.union(
+        *(tags.rows(table, column, each) for (table, column), each in values.items())
+    )

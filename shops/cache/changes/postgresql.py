@@ -1,0 +1,247 @@
+"""The SQL for PostgreSQL."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .catalog import CHANGE_TABLE, MAX_ROWS, Table
+from .session import run
+
+FUNCTION = "shopcache_record_rows"
+# The server's own time-out is an answer, so a lock is not taken for a hang.
+BEGIN_ROUND = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 1000"
+READ_CHANGES = f"SELECT id, table_name, key_values FROM {CHANGE_TABLE} LIMIT {MAX_ROWS + 1}"
+
+_TURNED_AWAY = re.compile(r"too many|connection slots|no more connections|authentication|pg_hba")
+
+# Columns are looked up when the trigger fires, so that renaming or dropping one breaks no write.
+_FUNCTION_BODY = f"""
+DECLARE
+  query CONSTANT text := 'SELECT array(SELECT json_build_object(%s)::text FROM %s r LIMIT {MAX_ROWS + 1})';
+  one_row CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' END;
+  pairs text;
+  present int;
+  before text[] := array[]::text[];
+  after text[] := array[]::text[];
+BEGIN
+  SELECT string_agg(format('%L, r.%I::text', lower(attname), attname), ', '), count(*)
+  INTO pairs, present
+  FROM pg_attribute WHERE attrelid = TG_RELID AND lower(attname) = ANY (TG_ARGV[1:]);
+  IF TG_OP <> 'TRUNCATE' AND present = TG_NARGS - 1 THEN
+    IF TG_OP <> 'INSERT' THEN
+      EXECUTE format(query, pairs, coalesce(one_row, 'old_rows')) INTO before USING OLD;
+    END IF;
+    IF TG_OP <> 'DELETE' THEN
+      EXECUTE format(query, pairs, coalesce(one_row, 'new_rows')) INTO after USING NEW;
+    END IF;
+    IF greatest(cardinality(before), cardinality(after)) <= {MAX_ROWS} THEN
+      INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name, key_values)
+      SELECT DISTINCT TG_ARGV[0], each_row FROM unnest(before || after) each_row;
+      RETURN NULL;
+    END IF;
+  END IF;
+  INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name) VALUES (TG_ARGV[0]);
+  RETURN NULL;
+END"""  # noqa: E501
+
+# Any restart is in it, since a restore or a failover takes one. A row's xmin changes with the row.
+_STAMP = f"""
+WITH triggers AS (SELECT oid, xmin, tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}')),
+tables AS (SELECT oid, relname FROM pg_class WHERE oid IN (SELECT tgrelid FROM triggers))
+SELECT pg_is_in_recovery(), extract(epoch FROM pg_postmaster_start_time())::text,
+  (SELECT oid FROM pg_database WHERE datname = current_database()),
+  (SELECT xmin::text FROM pg_proc WHERE oid = to_regproc('{FUNCTION}')),
+  pg_relation_filenode(to_regclass('{CHANGE_TABLE}')),
+  (SELECT md5(string_agg(oid || ':' || xmin, ' ' ORDER BY oid)) FROM triggers),
+  (SELECT md5(string_agg(concat(oid, relname, relnamespace, relrowsecurity,
+                                CASE WHEN relispartition THEN relfilenode END), ' ' ORDER BY oid))
+   FROM pg_class WHERE relname IN (SELECT relname FROM tables)),
+  (SELECT sum(xmin::text::bigint) FROM pg_attribute
+   WHERE attrelid = ANY (ARRAY(SELECT oid FROM tables)) AND attnum > 0),
+  (SELECT sum(xmin::text::bigint) FROM pg_constraint WHERE conrelid IN (SELECT oid FROM tables)),
+  (SELECT sum(xmin::text::bigint) FROM pg_inherits
+   WHERE inhrelid IN (SELECT oid FROM tables) OR inhparent IN (SELECT oid FROM tables)),
+  (SELECT sum(xmin::text::bigint) FROM pg_enum)
+"""  # noqa: E501
+
+_TABLES = f"""
+SELECT lower(relname), c.oid::regclass::text, relkind::text, relrowsecurity,
+  count(*) OVER (PARTITION BY lower(relname)) > 1,
+  EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid),
+  EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+  (SELECT json_object_agg(lower(attname), CASE
+      WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
+      WHEN atttypid = 'uuid'::regtype THEN 'uuid'
+      WHEN atttypid IN ('text'::regtype, 'varchar'::regtype) AND collisdeterministic THEN 'text'
+    END)::text
+   FROM pg_attribute LEFT JOIN pg_collation o ON o.oid = attcollation
+   WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+  (SELECT json_object_agg(lower(a.attname), ARRAY[lower(f.relname), lower(b.attname)])::text
+   FROM pg_constraint JOIN pg_class f ON f.oid = confrelid
+   JOIN pg_attribute a ON (a.attrelid, a.attnum) = (conrelid, conkey[1])
+   JOIN pg_attribute b ON (b.attrelid, b.attnum) = (confrelid, confkey[1])
+   WHERE conrelid = c.oid AND contype = 'f' AND convalidated AND conparentid = 0
+     AND cardinality(conkey) = 1),
+  (SELECT json_object_agg(tgname, json_build_array(tgtype, encode(tgargs, 'hex'), CASE
+      WHEN tgqual IS NOT NULL OR tgattr <> '' THEN 'limited'
+      WHEN relkind = 'p' AND EXISTS (
+        SELECT FROM pg_partition_tree(c.oid) JOIN pg_trigger p ON p.tgrelid = relid
+        WHERE p.tgname = t.tgname AND p.tgenabled <> t.tgenabled) THEN 'partly'
+      ELSE tgenabled::text END))::text
+   FROM pg_trigger t WHERE tgrelid = c.oid AND tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0)
+FROM pg_class c
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND (lower(relname) = ANY (%s) OR c.oid IN (
+  SELECT tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0))
+"""
+
+# By name: the type that pg_trigger has for it, its events, and its transition tables.
+_TRIGGERS = {
+    "shopwatch_insert": (4, "INSERT", "REFERENCING NEW TABLE new_rows"),
+    "shopwatch_update": (16, "UPDATE", "REFERENCING OLD TABLE old_rows NEW TABLE new_rows"),
+    "shopwatch_delete": (8, "DELETE", "REFERENCING OLD TABLE old_rows"),
+    "shopwatch_truncate": (32, "TRUNCATE", ""),
+    "shopwatch_row": (29, "INSERT OR UPDATE OR DELETE", "FOR EACH ROW"),
+}
+_ENABLE = {"O": "ENABLE", "A": "ENABLE ALWAYS", "R": "ENABLE REPLICA"}
+
+
+def timer_options(usual: dict[str, Any]) -> dict[str, Any]:
+    """Not from the pool: callers hold its connections while they wait for the timer."""
+    return {"connect_timeout": 2} | {key: value for key, value in usual.items() if key != "pool"}
+
+
+def is_no_answer(error: Any) -> bool:
+    """Whether this error says that the server is away, and not that it is busy or refuses us."""
+    state = getattr(error.__cause__, "sqlstate", None) or getattr(error.__cause__, "pgcode", None)
+    return state.startswith(("08", "57P")) if state else not _TURNED_AWAY.search(str(error))
+
+
+def has_change_table(connection: Any) -> bool:
+    return run(connection, f"SELECT to_regclass('{CHANGE_TABLE}') IS NOT NULL")[0][0]
+
+
+def stamp(connection: Any) -> object:
+    """A value that changes whenever rows may have changed without a trigger firing."""
+    ((is_standby, *facts),) = run(connection, _STAMP)
+    if is_standby:
+        raise RuntimeError("The database is a standby. Point the cache at its primary.")
+    return facts
+
+
+def progress(connection: Any) -> tuple[int, ...]:
+    return ()  # The stamp tells of a restore.
+
+
+def pure_functions(connection: Any) -> frozenset[str]:
+    sql = (
+        "SELECT lower(proname) FROM pg_proc GROUP BY 1 "
+        "HAVING bool_and(provolatile = 'i' AND prokind = 'f' AND NOT proretset)"
+    )
+    return frozenset(name for (name,) in run(connection, sql))
+
+
+def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
+    """Those with one of these names, and any other that has our triggers."""
+    for name, sql_name, *shape, columns, keys, installed in run(connection, _TABLES, [list(names)]):
+        kind, has_policies, is_twin, has_parent, has_children = shape
+        obstacles = {
+            "is a view or a foreign table": kind not in "rp",
+            "has row-level security": has_policies,
+            "has a namesake in another schema": is_twin,
+            "is inherited by other tables": has_children and kind != "p",
+        }
+        triggers = {
+            trigger: (trigger_type, bytes.fromhex(args).decode().split("\0")[:-1], enabled)
+            for trigger, (trigger_type, args, enabled) in json.loads(installed or "{}").items()
+        }
+        yield Table(
+            name,
+            sql_name,
+            json.loads(columns or "{}"),
+            {column: tuple(target) for column, target in json.loads(keys or "{}").items()},
+            triggers,
+            recorded=next((args[1:] for _, args, _ in triggers.values()), []),
+            obstacle=next((text for text, applies in obstacles.items() if applies), ""),
+            facts=kind == "p" or has_parent,
+        )
+
+
+def triggers_for(table: Table, columns: list[str]) -> dict[str, Any]:
+    """Statement triggers are cheapest, but partitions and subscriptions fire only row triggers."""
+    if table.facts:
+        enabled = {"row": "A", "truncate": "A"}
+    else:
+        enabled = {"insert": "O", "update": "O", "delete": "O", "row": "R", "truncate": "A"}
+    return {
+        f"shopwatch_{event}": (_TRIGGERS[f"shopwatch_{event}"][0], [table.name, *columns], when)
+        for event, when in enabled.items()
+    }
+
+
+def replace_triggers(connection: Any, table: Table, triggers: dict[str, Any]) -> None:
+    for name in table.triggers:
+        run(connection, f"DROP TRIGGER {connection.ops.quote_name(name)} ON {table.sql_name}")
+    for name, (_, args, when) in triggers.items():
+        _, events, level = _TRIGGERS[name]
+        call = connection.ops.compose_sql(f"{FUNCTION}({', '.join(['%s'] * len(args))})", args)
+        run(
+            connection,
+            f"CREATE TRIGGER {name} AFTER {events} ON {table.sql_name} {level} "
+            f"EXECUTE FUNCTION {call}; ALTER TABLE {table.sql_name} {_ENABLE[when]} TRIGGER {name}",
+        )
+
+
+def is_prepared(connection: Any) -> bool:
+    """Whether the function that the triggers call is there, and is ours."""
+    found = run(connection, f"SELECT prosrc FROM pg_proc WHERE oid = to_regproc('{FUNCTION}')")
+    return found == [(_function_body(connection),)]
+
+
+def prepare(connection: Any) -> None:
+    run(
+        connection,
+        f"CREATE OR REPLACE FUNCTION {FUNCTION}() RETURNS trigger LANGUAGE plpgsql "
+        f"SECURITY DEFINER SET search_path = pg_catalog, pg_temp "
+        f"AS $body${_function_body(connection)}$body$; "
+        f"REVOKE ALL ON FUNCTION {FUNCTION} FROM PUBLIC",
+    )
+
+
+def _function_body(connection: Any) -> str:
+    schema = f"SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = '{CHANGE_TABLE}'"
+    return _FUNCTION_BODY.format(schema=run(connection, f"{schema}::regclass")[0][0])
+
+
+@contextmanager
+def outside_transactions(connection: Any) -> Iterator[None]:
+    """For a writer's drain: Django turns autocommit back on only after its commit has returned."""
+    driver = connection.connection
+    usual, driver.autocommit = driver.autocommit, True
+    try:
+        yield
+    finally:
+        if not driver.closed:
+            driver.autocommit = usual
+
+
+def delete(connection: Any, ids: Collection[int]) -> None:
+    run(connection, _delete(f"WHERE id IN ({', '.join(map(str, ids))})"))
+
+
+def fold(connection: Any, rows: int) -> None:
+    """Replace up to that many changes by one new change for each of their tables."""
+    run(
+        connection,
+        f"WITH gone AS ({_delete(f'LIMIT {rows}')} RETURNING table_name) "
+        f"INSERT INTO {CHANGE_TABLE} (table_name) SELECT DISTINCT table_name FROM gone",
+    )
+
+
+def _delete(which: str) -> str:
+    # A delete lost in a crash only repeats an invalidation, so it need not wait for the disk.
+    return (
+        f"DELETE FROM {CHANGE_TABLE} WHERE set_config('synchronous_commit', 'off', true) = 'off' "
+        f"AND id = ANY (ARRAY(SELECT id FROM {CHANGE_TABLE} {which} FOR UPDATE SKIP LOCKED))"
+    )

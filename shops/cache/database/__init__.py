@@ -1,1 +1,0 @@
-"""Threads, connections and queries that keep a load quick and bounded."""

@@ -1,1 +1,0 @@
-"""From a declaration to JSON bytes: what is loaded, what it depends on, and its shape."""

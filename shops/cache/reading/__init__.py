@@ -1,1 +1,0 @@
-"""The read path. Start at reader.py."""

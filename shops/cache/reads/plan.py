@@ -1,0 +1,20 @@
+"""What any run of one SQL text reads."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class TableRead:
+    """One occurrence of a table. With no `column`, all of it is read."""
+
+    table: str
+    column: str = ""
+    parameters: tuple[int, ...] = ()  # The placeholders that hold the column's values,
+    output: int | None = None  # or else the place in each returned row that does.
+
+
+@dataclass
+class Plan:
+    reads: list[TableRead] = field(default_factory=list)
+    asks_the_time: bool = False
+    cause: str = ""  # Why no load that runs it can be stored.

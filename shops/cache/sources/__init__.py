@@ -1,0 +1,1 @@
+"""What can be cached: rows, functions and views. Each gives the engine a key and a load."""

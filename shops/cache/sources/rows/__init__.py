@@ -1,0 +1,1 @@
+"""One JSON payload for each row of a model. Start at model_cache.py."""

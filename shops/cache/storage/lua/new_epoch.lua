@@ -1,2 +1,0 @@
--- KEYS: head. Invalidates everything.
-return (head(true))
