@@ -10,10 +10,10 @@ import psycopg
 import pytest
 from django.db import connection, connections
 
-from shops.cache.payloads.payload import Payload
-from shops.cache.runtime import runtimes
-from shops.cache.storage import store
-from shops.cache.watching import keeper
+from shops.cache.engine import freshness
+from shops.cache.redis import locks
+from shops.cache.sources.rows.query import Query
+from shops.cache.sources.wiring import wiring_of
 from tests.cache.support import Gate, Process
 from tests.factories import ShopFactory
 from tests.servers import ROOT
@@ -29,23 +29,24 @@ def redis(redis_server):
 def live_cache(transactional_db, redis, settings, monkeypatch):
     """An empty cache over real commits, which takes no stall of a busy machine for a fault."""
     redis.flushall()
-    monkeypatch.setattr(keeper, "HUNG_S", 30)
-    monkeypatch.setattr(store, "LOCK_MS", 60_000)
-    settings.SHOP_CACHE = {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 30}
+    monkeypatch.setattr(freshness, "PATIENCE_S", 30)
+    monkeypatch.setattr(freshness, "ABANDON_S", 60)
+    monkeypatch.setattr(locks, "LOCK_MS", 60_000)
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 30}
 
 
 @pytest.fixture
 def no_timer(live_cache, monkeypatch):
     """A process drains before its first read only, so no later drain hides a writer's fault."""
-    monkeypatch.setattr(keeper, "DUE_S", 3600)
-    monkeypatch.setattr(keeper, "OVERDUE_S", 3600)
+    monkeypatch.setattr(freshness, "DUE_S", 3600)
+    monkeypatch.setattr(freshness, "OVERDUE_S", 3600)
 
 
 @pytest.fixture
 def idle(live_cache, monkeypatch):
     """Lets the time pass after which readers must wait for a drain, which is made short."""
-    monkeypatch.setattr(keeper, "DUE_S", 0.1)
-    monkeypatch.setattr(keeper, "OVERDUE_S", 0.2)
+    monkeypatch.setattr(freshness, "DUE_S", 0.1)
+    monkeypatch.setattr(freshness, "OVERDUE_S", 0.2)
     return lambda: time.sleep(0.2)
 
 
@@ -60,7 +61,7 @@ def new_process(live_cache):
     made = []
     yield lambda *args: made.append(Process(*args)) or made[-1]
     for process in made:
-        process.runtime.retired = True
+        process.wiring.retired = True
 
 
 @pytest.fixture
@@ -69,16 +70,21 @@ def other(new_process):
 
 
 @pytest.fixture
-def runtime(live_cache):
+def wiring(live_cache):
     """This process's own, which its writes and `shop_cache` go through."""
-    return runtimes["default"]
+    return wiring_of("default")
 
 
 @pytest.fixture
 def loads(monkeypatch):
     """The ids of each load from the database."""
-    calls, load = [], Payload.load
-    monkeypatch.setattr(Payload, "load", lambda self, pks: calls.append(pks) or load(self, pks))
+    calls, rows = [], Query.rows
+
+    def noted(self, pks, *args):
+        calls.append(pks)
+        return rows(self, pks, *args)
+
+    monkeypatch.setattr(Query, "rows", noted)
     return calls
 
 
@@ -108,7 +114,10 @@ def spawn(live_cache):
 
 @pytest.fixture
 def pause(spawn, monkeypatch):
-    """`pause(owner, "method")` makes a Gate on that method. All are opened when the test ends."""
+    """`pause(owner, "method")` makes a Gate on that method. All are opened when the test ends.
+
+    `pause(Query, "rows")` holds a ModelCache's load once it has read the database.
+    """
     gates = []
 
     def install(owner, name, **options):

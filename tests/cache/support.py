@@ -1,14 +1,15 @@
 """What the cache's tests use to put the steps of a race in order."""
 
 import threading
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import pytest
 from django.conf import settings
 from django.db import connection
 
-from shops.cache.reading.reader import Reader
-from shops.cache.runtime import Runtime
-from shops.cache.watching.triggers import TABLE
+from shops.cache.changes.catalog import CHANGE_TABLE
+from shops.cache.sources import wiring
 from shops.caches import shop_cache
 from shops.models import Shop
 
@@ -19,22 +20,52 @@ sqlite_only = pytest.mark.skipif("sqlite" not in _ENGINE, reason="about SQLite")
 postgresql_only = pytest.mark.skipif("postgresql" not in _ENGINE, reason="about PostgreSQL")
 
 
+_acting = ContextVar("acting", default=None)
+
+
+class _Wirings(dict):
+    """Gives the code that a Process runs that Process's wiring."""
+
+    def get(self, database, default=None):
+        process = _acting.get()
+        if process and process.database == database:
+            return process.wiring
+        return super().get(database, default)
+
+
+wiring._wirings = _Wirings(wiring._wirings)
+
+
 class Process:
-    """A reader with memory, flights and timers of its own, which shares only the servers."""
+    """Another server: it has memory, flights and timers of its own, and shares only the servers.
+
+    It reads `cache` with `get`, and runs anything else, such as a @cached function, with `call`.
+    """
 
     def __init__(self, cache=shop_cache):
-        self.runtime = Runtime(cache.database)
-        self.store, self.memory = self.runtime.store, self.runtime.memory
-        self._cache, self._reader = cache, Reader(self.runtime, cache.payload)
-        threading.Thread(target=self.runtime.keep_house, daemon=True).start()
+        self._cache, self.database = cache, cache.database
+        self.wiring = wiring.Wiring(self.database)
+        self.store, self.memory = self.wiring.store, self.wiring.memory
+        threading.Thread(target=self.wiring.keep_house, daemon=True).start()
+
+    @contextmanager
+    def acting(self):
+        """The block's reads and writes are this process's."""
+        token = _acting.set(self)
+        try:
+            yield
+        finally:
+            _acting.reset(token)
+
+    def call(self, function, *args, **kwargs):
+        with self.acting():
+            return function(*args, **kwargs)
 
     def get(self, pk):
-        return self.get_many([pk])[0]
+        return self.call(self._cache.get, pk)
 
     def get_many(self, pks):
-        names = [self._cache.ids.name(pk) for pk in pks]
-        entries = self._reader.read(names)
-        return [entries[name] for name in names]
+        return self.call(self._cache.get_many, pks)
 
     def remember(self, *pks):
         """Read these rows until they come from memory."""
@@ -79,7 +110,7 @@ class Gate:
 
 
 def script(name):
-    """For a Gate on Store.run."""
+    """For a Gate on a Wiring's `client.run`: it accepts this step of cache.lua."""
     return lambda called, *_: called == name
 
 
@@ -91,8 +122,9 @@ def name_of(entry):
     return entry.data and entry.data["name"]
 
 
-def key(runtime, kind, pk):
-    return f"{runtime.store.prefix}{kind}:{shop_cache.ids.name(pk)}"
+def key(wiring, kind, pk):
+    """The Redis key of a shop's "value", "lock" or "waiters"."""
+    return f"{wiring.client.prefix}{kind}:{shop_cache.key(shop_cache.ids.name(pk))}"
 
 
 def sql(statement, params=None):
@@ -102,4 +134,4 @@ def sql(statement, params=None):
 
 
 def backlog():
-    return sql(f"SELECT count(*) FROM {TABLE}")[0][0]
+    return sql(f"SELECT count(*) FROM {CHANGE_TABLE}")[0][0]
