@@ -1,11 +1,12 @@
 PYTHON ?= python3
 PORT ?= 8000
+WORKERS ?= auto
 BIN := .venv/bin
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 FIND_REDIS := $(BIN)/python -c 'import shopsite.private_redis as r; r.find_program()' 2>/dev/null
-FIND_POSTGRES := $(BIN)/python -c 'import tests.servers as s; s.find_program("initdb")' 2>/dev/null
+PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: run setup redis lint test test-install bench soak pins
+.PHONY: run setup redis lint test test-all test-postgresql test-faults test-install bench soak pins
 
 run: setup
 	@exec $(BIN)/python manage.py serve --demo --port $(PORT)
@@ -37,14 +38,20 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	DATABASE_URL= REDIS_URL= SHOPSITE_DATA_DIR=.mypy_cache/data $(BIN)/mypy
 
-# pytest exits with 5 when ARGS selects nothing that depends on the database.
+# ARGS goes to pytest, as in `make test ARGS="tests/views --database=postgresql"`.
 test: redis lint
-	$(BIN)/pytest $(ARGS)
-	@if test -n "$$CI" || $(FIND_POSTGRES); then set -x; \
-	    $(BIN)/pytest --database=postgresql -m "not own_servers" $(ARGS) || test $$? = 5; \
-	else echo "SKIPPED the run on PostgreSQL: initdb is not installed"; fi
+	$(PYTEST) -m "not own_servers" $(ARGS)
 
-# Apart from `test` because it downloads packages. It installs what is committed.
+test-all: test test-postgresql test-faults
+
+test-postgresql: redis
+	$(PYTEST) -m "not own_servers" --database=postgresql $(ARGS)
+
+# The slow tests, which start and break servers of their own.
+test-faults: redis
+	$(PYTEST) -m own_servers $(ARGS)
+
+# Apart from `test-all` because it downloads packages. It installs what is committed.
 test-install: redis
 	$(BIN)/pytest tests/site/check_install.py $(ARGS)
 

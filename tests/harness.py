@@ -1,6 +1,7 @@
 """A pytest plugin that gives each run its own data directory, Redis and database.
 
 It is a plugin, not part of conftest.py, because it must run before Django reads its settings.
+Each worker of pytest-xdist loads it afresh, and so has servers of its own.
 """
 
 import os
