@@ -7,7 +7,6 @@ CACHES["default"]["OPTIONS"] = {
 """
 
 import os
-from typing import Any
 
 from django_redis.pool import ConnectionFactory
 from redis.backoff import NoBackoff
@@ -15,7 +14,7 @@ from redis.cluster import ClusterNode, RedisCluster
 from redis.retry import Retry
 
 
-class ClusterConnectionFactory(ConnectionFactory[Any, Any, Any]):
+class ClusterConnectionFactory(ConnectionFactory):
     # django-redis makes a factory for each thread, and a new client has to map the cluster.
     _clients: dict[tuple[int, str], RedisCluster] = {}
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections, router
+from django.db import router
 from django.db.models import Model
 
-from ...changes import tags
-from ...changes.watched import table_name, watch
+from ...changes.watched import watch
 from ...engine.entry import Entry
 from ...errors import Unavailable
 from ...reads.read_set import ReadSet
@@ -19,6 +18,7 @@ from ..declaration import Declaration
 from ..wiring import wiring_of
 from . import batches
 from .ids import Ids
+from .invalidation import invalidate_rows
 from .query import Query
 from .relations import instances_held
 
@@ -90,16 +90,7 @@ class ModelCache:
 
     def invalidate(self, pks: Iterable[object]) -> None:
         """Drop every entry that may show one of these rows, also of functions and views."""
-        connection, meta, changed = connections[self.database], self.model._meta, []
-        keys = [self.ids.pk(name) for name in _distinct(self._names(pks))]
-        for model in (self.model, *meta.get_parent_list()) if keys else ():
-            table, key = table_name(model), model._meta.pk
-            values = (str(key.get_db_prep_value(each, connection)) for each in keys)
-            changed += [
-                *tags.rows(table, str(key.column).lower(), values),
-                tags.unnamed_rows(table),
-            ]
-        wiring_of(self.database).writer.invalidate(changed)
+        invalidate_rows(self.model, [self.ids.pk(name) for name in _distinct(self._names(pks))])
 
     def invalidate_all(self) -> None:
         """Invalidate, in constant time, all that is cached of this model's database."""
@@ -136,9 +127,7 @@ class ModelCache:
                 return existing
             if cause := entries[names[0]].cause or wiring_of(self.database).why_bypassed():
                 break
-        raise Unavailable(
-            f"{len(names)} entries could not be stored. {cause or 'Redis refused them.'}"
-        )
+        raise Unavailable(f"Some entries could not be stored. {cause or 'Redis refused them.'}")
 
     def _load(self, names: list[str], new_read_set: Callable[[], ReadSet]) -> Iterator[Loaded]:
         if len(names) > 1 and (batch := self._load_batch(names, new_read_set())):
