@@ -1,19 +1,54 @@
-"""A request handler that spares the API the middleware that only pages need."""
+"""Spares the API the middleware that only pages need."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 from django.core.handlers.base import BaseHandler
+from django.http import HttpRequest, HttpResponse
+
+from shopsite.environment import SetupError
 
 API_PREFIX = "/api/"
 
+Respond = Callable[[HttpRequest], HttpResponse]
 
-class WithoutPageMiddleware(BaseHandler):
-    """Put it before a handler's class to leave out what NOT_ON_THE_API names."""
+
+def skip_page_middleware(get_response: Respond) -> Respond:
+    """Sends the API through the rest of MIDDLEWARE without what NOT_ON_THE_API names.
+
+    It is itself a middleware so that WSGI, ASGI and Django's test client all run it.
+    """
+    place = settings.MIDDLEWARE.index(f"{__name__}.skip_page_middleware")
+    already_run = settings.MIDDLEWARE[: place + 1]
+    for name in already_run:
+        if name in settings.NOT_ON_THE_API:
+            raise SetupError(
+                f"{name} is in NOT_ON_THE_API, so MIDDLEWARE must list it after {already_run[-1]}."
+            )
+    api = HandlerWithout({*already_run, *settings.NOT_ON_THE_API}).chain()
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        return (api if request.path_info.startswith(API_PREFIX) else get_response)(request)
+
+    return middleware
+
+
+class HandlerWithout(BaseHandler):
+    """Django's way from MIDDLEWARE to a view, with some of the middleware left out."""
+
+    _middleware_chain: Respond
+
+    def __init__(self, left_out: set[str]) -> None:
+        self._left_out = left_out
+
+    def chain(self) -> Respond:
+        self.load_middleware()
+        return self._middleware_chain
 
     def adapt_method_mode(self, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
         # Django calls this with each middleware's path, where it allows one to step aside.
-        if name and name.removeprefix("middleware ") in settings.NOT_ON_THE_API:
-            raise MiddlewareNotUsed("It is in NOT_ON_THE_API.")
+        if name and name.removeprefix("middleware ") in self._left_out:
+            raise MiddlewareNotUsed("It is not on the API's way.")
         return super().adapt_method_mode(*args, name=name, **kwargs)  # type: ignore[misc]

@@ -1,12 +1,9 @@
-from typing import Any
-
-from asgiref.sync import iscoroutinefunction
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
-from django.utils.decorators import sync_and_async_middleware
 from django.utils.deprecation import MiddlewareMixin
 
 from shops.api.errors import unavailable
+from shopsite.handlers import Respond
 
 # The routes whose reads need no credentials. A route that is not named here is never stored.
 PUBLIC_ROUTES = frozenset(
@@ -31,17 +28,9 @@ class DatabaseOutage(MiddlewareMixin):
         return unavailable(error) if isinstance(error, OperationalError | InterfaceError) else None
 
 
-@sync_and_async_middleware
-def cache_control(get_response: Any) -> Any:
+def cache_control(get_response: Respond) -> Respond:
     """Says who may store each response that does not say so itself."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        return _with_cache_control(request, get_response(request))
-
-    async def async_middleware(request: HttpRequest) -> HttpResponse:
-        return _with_cache_control(request, await get_response(request))
-
-    return async_middleware if iscoroutinefunction(get_response) else middleware
+    return lambda request: _with_cache_control(request, get_response(request))
 
 
 def _with_cache_control(request: HttpRequest, response: HttpResponse) -> HttpResponse:

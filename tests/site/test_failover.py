@@ -4,8 +4,8 @@ Run it with `-s` to see what each event cost.
 """
 
 import pytest
-
 from shops.cache.storage.store import Store
+
 from shopsite.redis_url import cache_settings
 from tests.servers import Proxy, RedisServer
 from tests.soak import Soak

@@ -1,11 +1,12 @@
 """Each form of REDIS_URL, on a real server of that kind."""
 
 import re
+import subprocess
 from urllib.parse import quote, urlencode
 
 import pytest
 
-from tests.servers import ROOT, RedisServer, wait_until
+from tests.servers import ROOT, RedisServer, find_program, wait_until
 from tests.site.helpers import (
     SHOP,
     assert_caches_and_invalidates,
@@ -20,7 +21,8 @@ pytestmark = pytest.mark.own_servers
 
 PASSWORD = "p@ss, wörd/#?"
 MANUAL = (ROOT / "docs/deployment.md").read_text()
-RULES = re.search(r"ACL SETUSER shopsite on >PASSWORD ([^`]+)", MANUAL)[1].split()
+ACL_COMMAND = re.search(r"ACL SETUSER shopsite on >PASSWORD [^`]+", MANUAL)[0]
+RULES = ACL_COMMAND.partition(">PASSWORD")[2].split()
 CLUSTER_RULES, SENTINEL_RULES = map(str.split, re.findall(r"`(\+[^`]+)`", MANUAL))
 
 
@@ -58,9 +60,12 @@ def as_user(url):
 
 
 @pytest.mark.parametrize("program", ["redis-server", "valkey-server"])
-def test_the_documented_acl_allows_all_that_the_site_needs(program):
+def test_the_documented_acl_pasted_into_redis_cli_allows_all_that_the_site_needs(program):
     with RedisServer(program=program) as redis:
-        add_user(redis, *RULES)
+        cli = [find_program("redis-cli"), "-u", redis.url]
+        pasted = subprocess.run(cli, input=ACL_COMMAND, capture_output=True, text=True)
+        assert pasted.stdout == "OK\n"
+        add_user(redis)  # Only adds our password.
         with demo_site(REDIS_URL=as_user(redis.url.replace("/0", "/2"))) as site:
             use_every_feature(site)
         assert not refused_commands(redis)
