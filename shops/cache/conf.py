@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from functools import cache
+from math import inf
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -45,5 +46,5 @@ def _problem(value: object, like: object) -> str:
     if isinstance(like, tuple):
         is_list = isinstance(value, list | tuple | set) and all(type(v) is str for v in value)
         return "" if is_list else "is not a list of strings"
-    is_positive = isinstance(value, int | float) and value > 0
-    return "" if is_positive else f"is {value!r}, not a number above 0"
+    is_positive = isinstance(value, int | float) and 0 < value < inf
+    return "" if is_positive else f"is {value!r}, not a finite number above 0"

@@ -14,6 +14,10 @@ class Unavailable(Exception):
     """No right answer can be given now. Trying again later may work."""
 
 
+class Overdue(Unavailable):
+    """Another reader's load did not finish in the time that this one could wait."""
+
+
 class RedisDown(Unavailable):
     """Redis refused the connection, timed out or answered with an error."""
 

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from django.db import connection, connections
 
-from shops.cache.engine import freshness
+from shops.cache.engine import freshness, memory
 from shops.cache.redis import locks
 from shops.cache.sources.rows.query import Query
 from shops.cache.sources.wiring import wiring_of
@@ -48,6 +48,32 @@ def idle(live_cache, monkeypatch):
     monkeypatch.setattr(freshness, "DUE_S", 0.1)
     monkeypatch.setattr(freshness, "OVERDUE_S", 0.2)
     return lambda: time.sleep(0.2)
+
+
+@pytest.fixture
+def long_lease(shop):
+    """Longer than a write takes, so that only the writer's wait can outlast it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memory, "LEASE_S", 0.4)
+        yield
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    """Moves on the wall clock that entries are judged by."""
+
+    def skip(seconds):
+        for module in "engine.entry", "engine.read", "engine.reader", "sources.declaration":
+            monkeypatch.setattr(f"shops.cache.{module}.time", lambda: time.time() + seconds)
+
+    return skip
+
+
+@pytest.fixture
+def full_redis(redis):
+    """Makes Redis refuse whatever needs more memory, until the test ends."""
+    yield lambda: redis.config_set("maxmemory", 1)
+    redis.config_set("maxmemory", 0)
 
 
 @pytest.fixture
@@ -122,7 +148,9 @@ def pause(spawn, monkeypatch):
 
     def install(owner, name, **options):
         gates.append(Gate(**options))
-        monkeypatch.setattr(owner, name, gates[-1].around(getattr(owner, name)))
+        gated = gates[-1].around(getattr(owner, name))
+        is_static = isinstance(vars(owner).get(name), staticmethod)
+        monkeypatch.setattr(owner, name, staticmethod(gated) if is_static else gated)
         return gates[-1]
 
     yield install

@@ -19,17 +19,18 @@ def say(line):
 def main(pk, threads):
     from django.conf import settings
 
-    from shops.cache.payloads.payload import Payload
-    from shops.cache.reading.flights import Flight
-    from shops.cache.storage import store
-    from shops.cache.storage.store import Store
-    from shops.cache.watching import keeper
+    from shops.cache.conf import config
+    from shops.cache.engine import freshness
+    from shops.cache.engine.flights import Flights
+    from shops.cache.redis import locks
+    from shops.cache.sources.rows.query import Query
     from shops.caches import shop_cache
 
-    settings.SHOP_CACHE = {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 60}  # The machine may be busy.
-    keeper.HUNG_S = 30
+    settings.SHOP_CACHE |= {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 60}  # The machine may be busy.
+    config.cache_clear()
+    freshness.PATIENCE_S = freshness.ABANDON_S = 30
     if threads > 1:  # A lone reader is there to be killed, and keeps the real lock.
-        store.LOCK_MS = 60_000
+        locks.LOCK_MS = 60_000
     blocked, lock = set(), threading.Lock()
 
     def noting(function):
@@ -43,12 +44,13 @@ def main(pk, threads):
 
         return noted
 
-    def held_load(*args, load=Payload.load):
+    def held_load(*args, load=Query.rows):
         say("loading")
         sys.stdin.readline()
         return load(*args)
 
-    Flight.wait, Store.wait, Payload.load = noting(Flight.wait), noting(Store.wait), held_load
+    Flights._follow = staticmethod(noting(Flights._follow))
+    locks.Locks.wait, Query.rows = noting(locks.Locks.wait), held_load
     say("ready")
     sys.stdin.readline()
     with ThreadPoolExecutor(threads) as pool:

@@ -3,7 +3,7 @@
 import pytest
 from django.db.backends.utils import CursorWrapper
 
-from shops.cache.payloads.payload import Payload
+from shops.cache.sources.rows.query import Query
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import key, name_of, rename, script
@@ -42,8 +42,10 @@ def test_a_cold_batch_takes_one_query_and_four_round_trips(other, monkeypatch, c
     other.get(0)
     queries, execute = [], CursorWrapper.execute
     monkeypatch.setattr(CursorWrapper, "execute", lambda *a: queries.append(a[1]) or execute(*a))
-    scripts, run = [], other.store.run
-    monkeypatch.setattr(other.store, "run", lambda *args: scripts.append(args[0]) or run(*args))
+    scripts, run = [], other.wiring.client.run
+    monkeypatch.setattr(
+        other.wiring.client, "run", lambda *a, **k: scripts.append(a[0]) or run(*a, **k)
+    )
 
     assert len(other.get_many(range(1, count + 1))) == count
 
@@ -53,7 +55,7 @@ def test_a_cold_batch_takes_one_query_and_four_round_trips(other, monkeypatch, c
 
 def test_a_write_during_a_batch_refuses_only_its_own_row(other, spawn, pause):
     shops = make(3)
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     batch = spawn(other.get_many, [1, 2, 3])
     load.reached()
 
@@ -67,11 +69,11 @@ def test_a_write_during_a_batch_refuses_only_its_own_row(other, spawn, pause):
 @pytest.mark.parametrize("where", ["another process", "this process"])
 def test_overlapping_batches_load_each_row_once(other, new_process, loads, spawn, pause, where):
     make(4)
-    first_load = pause(Payload, "load")
+    first_load = pause(Query, "rows")
     first = spawn(other.get_many, [1, 2, 3])
     first_load.reached()
 
-    second_load = pause(Payload, "load")
+    second_load = pause(Query, "rows")
     second = spawn((other if where == "this process" else new_process()).get_many, [4, 3, 2])
     second_load.reached()
     second_load.open()
@@ -83,14 +85,14 @@ def test_overlapping_batches_load_each_row_once(other, new_process, loads, spawn
 
 def test_a_batch_holds_no_lock_while_it_waits(other, redis, spawn, pause):
     make(2)
-    redis.set(key(other.runtime, "lock", 2), "a batch that wants 1 too")
-    waiting = pause(other.store, "run", when=script("enlist"))
+    redis.set(key(other.wiring, "lock", 2), "a batch that wants 1 too")
+    waiting = pause(other.wiring.client, "run", when=script("enlist"))
     batch = spawn(other.get_many, [1, 2])
     waiting.reached()
 
-    assert not redis.exists(key(other.runtime, "lock", 1))
+    assert not redis.exists(key(other.wiring, "lock", 1))
     assert shop_cache.get(1).source == "redis"
-    redis.delete(key(other.runtime, "lock", 2))
+    redis.delete(key(other.wiring, "lock", 2))
     waiting.open()
     assert names(batch.result()) == ["1", "2"]
 
@@ -108,7 +110,7 @@ def test_many_batches_in_opposite_orders_all_finish(new_process, loads, spawn):
 
 def test_warming_loads_again_a_row_that_was_written_meanwhile(other, spawn, pause):
     shops = make(2)
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     warming = spawn(shop_cache.warm, [1, 2, 404])
     load.reached()
 

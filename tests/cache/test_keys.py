@@ -10,7 +10,7 @@ from tests.servers import current_servers, environment, manage
 pytestmark = pytest.mark.usefixtures("no_timer")
 
 
-def test_invalidating_everything_touches_no_key_but_the_head(shop, other, redis):
+def test_invalidating_everything_touches_only_the_head_and_the_changes(shop, other, redis):
     project_cache.set("session", "kept")
     redis.set("shopcache:of another project", "kept")
     other.remember(shop.pk, 0)
@@ -19,7 +19,10 @@ def test_invalidating_everything_touches_no_key_but_the_head(shop, other, redis)
     shop_cache.invalidate_all()
 
     changed = [name.decode() for name in before if redis.dump(name) != before[name]]
-    assert changed == [f"{other.store.prefix}head"]
+    assert {name.removeprefix(other.wiring.client.prefix) for name in changed} == {
+        "state",
+        "changes",
+    }
     assert {entry.source for entry in other.get_many([shop.pk, 0])} == {"rebuilt"}
 
 
@@ -28,7 +31,7 @@ def test_every_key_is_under_one_prefix_and_expires(shop, other, redis):
 
     assert redis.keys()
     for name in redis.scan_iter():
-        assert name.decode().startswith(other.store.prefix)
+        assert name.decode().startswith(other.wiring.client.prefix)
         assert redis.ttl(name) > 0
 
 

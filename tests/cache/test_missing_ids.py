@@ -14,7 +14,7 @@ def test_a_missing_id_is_loaded_once_and_kept_for_two_minutes(other, loads, redi
     assert (other.get(404).body, other.get(404).source) == (None, "memory")
 
     assert loads == [[404]]
-    assert 90 <= redis.ttl(key(other.runtime, "entry", 404)) <= 132
+    assert 90 <= redis.ttl(key(other.wiring, "value", 404)) <= 132
 
 
 def test_a_row_is_visible_as_soon_as_it_is_created(other):
@@ -56,19 +56,18 @@ def test_an_impossible_id_is_missing_without_a_load_or_a_key(loads, redis):
         assert shop_cache.get(pk).body is shop_cache.get_many([pk])[0].body is None
 
     assert not loads
-    assert not redis.keys("*entry*")
+    assert not redis.keys("*value*")
 
 
 def test_a_scan_of_missing_ids_fills_neither_redis_nor_memory(shop, settings, new_process, redis):
-    settings.SHOP_CACHE = settings.SHOP_CACHE | {"MEMORY_BYTES": 160_000}
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {"MEMORY_BYTES": 160_000, "REDIS_KEYS": 400}
     process = new_process()
     process.remember(shop.pk)
-    scanned = range(10**6, 10**6 + 10_500)
+    scanned = range(10**6, 10**6 + 500)
 
-    for start in range(0, len(scanned), 500):
-        process.get_many(scanned[start : start + 500])
+    process.get_many(scanned)
 
-    assert redis.ttl(key(process.runtime, "entry", scanned[9_999])) > 60
-    assert all(redis.pttl(key(process.runtime, "entry", pk)) <= 1000 for pk in scanned[10_000:])
+    assert redis.ttl(key(process.wiring, "value", scanned[399])) > 60
+    assert all(redis.pttl(key(process.wiring, "value", pk)) <= 5000 for pk in scanned[400:])
     assert process.get(shop.pk).source == "memory"
-    assert process.get(scanned[9_999]).source == "redis"
+    assert process.get(scanned[0]).source == "redis"

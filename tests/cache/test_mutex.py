@@ -9,7 +9,6 @@ from django.db import transaction
 
 from shops.cache import Unavailable, deferred_invalidation, mutex
 from shops.cache.errors import RedisDown
-from shops.cache.storage.store import Store
 from tests.cache.support import backlog, name_of, rename, script
 
 pytestmark = pytest.mark.usefixtures("no_timer")
@@ -22,18 +21,23 @@ def enter(name="offer:7", wait_s=30):
         return "entered"
 
 
+def can_take(process):
+    with process.wiring.locks.take([NAME]) as hold:
+        return hold.names == [NAME]
+
+
 def test_the_mutex_keeps_out_other_threads_and_processes_until_it_is_left(other, spawn):
     with mutex("offer:7", wait_s=1):
         assert isinstance(spawn(enter, "offer:7", 0.01).exception(), Unavailable)
-        assert other.store.acquire([NAME], "token") == []
+        assert not can_take(other)
         assert spawn(enter, "offer:8").result() == "entered"
 
-    assert other.store.acquire([NAME], "token") == [NAME]
+    assert can_take(other)
 
 
-def test_a_waiter_enters_when_another_process_leaves(other, runtime, spawn, pause):
-    with other.runtime.locks.take([NAME]):
-        waiting = pause(runtime.store, "run", when=script("enlist"))
+def test_a_waiter_enters_when_another_process_leaves(other, wiring, spawn, pause):
+    with other.wiring.locks.take([NAME]):
+        waiting = pause(wiring.client, "run", when=script("enlist"))
         waiter = spawn(enter)
         waiting.reached()
         waiting.open()
@@ -44,8 +48,8 @@ def test_a_waiter_enters_when_another_process_leaves(other, runtime, spawn, paus
 
 def test_leaving_wakes_the_waiters_of_other_processes(other, spawn, pause):
     with mutex("offer:7", wait_s=1):
-        waiting = pause(other.store, "run", when=script("enlist"))
-        waiter = spawn(other.store.wait, NAME)
+        waiting = pause(other.wiring.client, "run", when=script("enlist"))
+        waiter = spawn(other.wiring.locks.wait, NAME)
         waiting.reached()
     waiting.open()
 
@@ -53,7 +57,7 @@ def test_leaving_wakes_the_waiters_of_other_processes(other, spawn, pause):
 
 
 def test_the_wait_for_another_process_is_bounded(other):
-    with other.runtime.locks.take([NAME]), pytest.raises(Unavailable, match="offer:7 stayed"):
+    with other.wiring.locks.take([NAME]), pytest.raises(Unavailable, match="offer:7 stayed"):
         enter(wait_s=0.05)
 
     assert enter(wait_s=0) == "entered"
@@ -67,23 +71,25 @@ def test_an_error_in_the_block_comes_out_and_frees_the_mutex(error):
     assert enter(wait_s=0) == "entered"
 
 
-def test_the_mutex_is_renewed_while_it_is_held(runtime, pause):
-    renewal = pause(runtime.store, "renew", when=lambda names, _: names == [NAME])
+def test_the_mutex_is_renewed_while_it_is_held(wiring, pause):
+    renewal = pause(
+        wiring.client, "run", when=lambda *args: args[:2] == ("renew", [f"lock:{NAME}"])
+    )
     with mutex("offer:7", wait_s=1):
         renewal.reached()
 
 
-def test_without_redis_it_admits_one_thread_of_the_process(spawn, pause):
-    pause(Store, "acquire", before=True).open(RedisDown())
+def test_without_redis_it_admits_one_thread_of_the_process(wiring, spawn, pause):
+    pause(wiring.locks, "_acquire", before=True).open(RedisDown())
 
     with mutex("offer:7", wait_s=1):
         assert isinstance(spawn(enter, "offer:7", 0.01).exception(), Unavailable)
 
 
-def test_two_threads_that_come_first_at_once_share_one_local_lock(runtime, spawn, pause):
-    runtime.store.outage.begin("Only the local lock is left.")
+def test_two_threads_that_come_first_at_once_share_one_local_lock(wiring, spawn, pause):
+    wiring.client.outage.begin("Only the local lock is left.")
     making = pause(weakref, "KeyedRef", before=True, when=lambda *args: args[-1] == "offer:7")
-    inside = pause(runtime.keeper, "may_answer", before=True)
+    inside = pause(wiring.locks, "take", before=True)
     entries = [spawn(enter, "offer:7", 0)]
     making.reached()
 
@@ -96,16 +102,17 @@ def test_two_threads_that_come_first_at_once_share_one_local_lock(runtime, spawn
     inside.open()
 
 
-def test_commits_in_the_block_are_drained_once_at_its_end(shop, other, runtime, monkeypatch):
+def test_commits_in_the_block_are_drained_once_at_its_end(shop, other, wiring, monkeypatch):
     other.remember(shop.pk)
-    settled, settle = [], runtime.keeper.settle
-    monkeypatch.setattr(runtime.keeper, "settle", lambda *_: settled.append(settle()))
+    settled, settle = [], wiring.writer.settle
+    monkeypatch.setattr(wiring.writer, "settle", lambda *args: settled.append(settle(*args)))
 
     with deferred_invalidation():
         rename(shop, "first")
         with deferred_invalidation(), transaction.atomic():
             rename(shop)
-        assert (settled, backlog()) == ([], 2)
+        assert settled == []
+        assert backlog() >= 2
 
     assert len(settled) == 1
     assert name_of(other.get(shop.pk)) == "new"

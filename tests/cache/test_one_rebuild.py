@@ -7,7 +7,7 @@ import pytest
 from django.db import connections
 from django_redis.cache import RedisCache
 
-from shops.cache.payloads.payload import Payload
+from shops.cache.sources.rows.query import Query
 from shops.caches import shop_cache
 from tests.cache.support import key, name_of, rename, script
 from tests.factories import ShopFactory
@@ -39,7 +39,7 @@ def test_a_value_comes_from_the_database_then_memory_then_redis(shop, other, loa
     assert loads == [[shop.pk]]
 
 
-def test_the_load_runs_under_the_django_redis_lock(shop, runtime, redis, spawn, pause, monkeypatch):
+def test_the_load_runs_under_the_django_redis_lock(shop, wiring, redis, spawn, pause, monkeypatch):
     locks, lock = [], RedisCache.lock
 
     def noted(*args, **options):
@@ -47,12 +47,12 @@ def test_the_load_runs_under_the_django_redis_lock(shop, runtime, redis, spawn, 
         return locks[-1]
 
     monkeypatch.setattr(RedisCache, "lock", noted)
-    load = pause(Payload, "load", before=True)
+    load = pause(Query, "rows", before=True)
     read = spawn(shop_cache.get, shop.pk)
     load.reached()
 
     (taken,) = locks
-    assert taken.name == key(runtime, "lock", shop.pk)
+    assert taken.name == key(wiring, "lock", shop.pk)
     assert taken.owned()
     assert redis.pttl(taken.name) > 0
     load.open()
@@ -63,7 +63,7 @@ def test_the_load_runs_under_the_django_redis_lock(shop, runtime, redis, spawn, 
 def test_a_reader_that_gets_the_lock_after_the_store_does_not_load(
     shop, other, loads, spawn, pause
 ):
-    missed = pause(other.store, "acquire", before=True)
+    missed = pause(other.wiring.locks, "take", before=True)
     late = spawn(other.get, shop.pk)
     missed.reached()
 
@@ -75,14 +75,14 @@ def test_a_reader_that_gets_the_lock_after_the_store_does_not_load(
 
 
 def test_a_lock_taken_for_nothing_is_released(shop, other, redis, spawn, pause):
-    missed = pause(other.store, "run", when=script("fetch"))
+    missed = pause(other.wiring.client, "run", when=script("fetch"))
     late = spawn(other.get, shop.pk)
     missed.reached()
     shop_cache.get(shop.pk)
     missed.open()
     late.result()
 
-    assert not redis.exists(key(other.runtime, "lock", shop.pk))
+    assert not redis.exists(key(other.wiring, "lock", shop.pk))
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
@@ -92,7 +92,7 @@ def test_a_forked_child_trusts_no_flight_lock_or_memory_of_its_parent(
     loading = ShopFactory(name="loading")
     for _ in range(3):
         shop_cache.get(shop.pk)
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     in_flight = spawn(shop_cache.get, loading.pk)
     load.reached()
     fork = multiprocessing.get_context("fork")

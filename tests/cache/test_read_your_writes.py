@@ -1,11 +1,15 @@
 """P3: no read that starts after a write has returned gets older data, in any process."""
 
+import sys
+import time
+
 import pytest
 from django.db import transaction
 
-from shops.cache.payloads.payload import Payload
-from shops.cache.reading import memory
-from shops.cache.reading.flights import Flight
+from shops.cache.engine import memory
+from shops.cache.engine.flights import Flights
+from shops.cache.redis import store
+from shops.cache.sources.rows.query import Query
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import backlog, key, name_of, rename, script
@@ -14,16 +18,8 @@ from tests.factories import ShopFactory
 pytestmark = pytest.mark.usefixtures("no_timer")
 
 
-@pytest.fixture
-def long_lease(shop):
-    """Longer than a write takes, so that only the writer's wait can outlast it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(memory, "LEASE_S", 0.4)
-        yield
-
-
 def test_a_load_that_a_write_overtook_is_not_stored(shop, other, spawn, pause):
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     slow = spawn(other.get, shop.pk)
     load.reached()
 
@@ -35,7 +31,7 @@ def test_a_load_that_a_write_overtook_is_not_stored(shop, other, spawn, pause):
 
 
 def test_a_load_from_before_a_new_epoch_is_not_stored(shop, other, spawn, pause, outsider, redis):
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     slow = spawn(other.get, shop.pk)
     load.reached()
 
@@ -44,20 +40,23 @@ def test_a_load_from_before_a_new_epoch_is_not_stored(shop, other, spawn, pause,
     load.open()
 
     assert slow.result().source == "bypass"
-    assert not redis.exists(key(other.runtime, "entry", shop.pk))
+    assert not redis.exists(key(other.wiring, "value", shop.pk))
     assert name_of(other.get(shop.pk)) == "new"
 
 
 @pytest.mark.parametrize("step", ["load", "fetch", "save"])
 def test_a_reader_shares_no_work_from_before_a_write(shop, other, spawn, pause, step):
-    if step == "fetch":
-        shop_cache.get(shop.pk)
-    earlier = pause(Payload if step == "load" else other.store, step)
+    locking = pause(other.wiring.locks, "take", before=True)
     spawn(other.get, shop.pk)
+    locking.reached()
+    if step == "fetch":  # What it fetches once it has the lock is shared too.
+        shop_cache.get(shop.pk)
+    earlier = pause(Query, "rows") if step == "load" else pause(other.store, step)
+    locking.open()
     earlier.reached()
 
     rename(shop)
-    joined = pause(Flight, "wait", before=True)
+    joined = pause(Flights, "_follow", before=True)
     later = spawn(other.get, shop.pk)
     joined.reached()
     joined.open()
@@ -84,30 +83,33 @@ def test_a_value_does_not_enter_memory_after_its_change_was_announced(
     assert name_of(other.get(shop.pk)) == "new"
 
 
-@pytest.mark.parametrize("loss", ["trimmed", "evicted", "overwritten", "added to", "far behind"])
-def test_a_process_that_lost_its_place_in_the_feed_empties_its_memory(shop, other, redis, loss):
+@pytest.mark.parametrize("loss", ["trimmed", "evicted", "overwritten", "remade", "far behind"])
+def test_a_process_that_lost_its_place_in_the_changes_drops_what_they_may_have_changed(
+    shop, other, redis, monkeypatch, loss
+):
     other.remember(shop.pk)
-    feed = f"{other.store.prefix}feed"
-
-    for _ in range(1100 if loss == "far behind" else 0):
-        other.store.invalidate(["shops.Shop:0"])
-    rename(shop)
-    if loss == "evicted":
-        redis.delete(feed)
-    if loss == "overwritten":
-        redis.set(feed, "not a list")
-    shop_cache.invalidate([0])
+    changes = f"{other.wiring.client.prefix}changes"
     if loss == "trimmed":
-        redis.ltrim(feed, -1, -1)
-    if loss == "added to":
-        redis.rpush(feed, b"\xff")
+        monkeypatch.setattr(store, "CHANGES_KEPT", 2)
+    if loss == "far behind":
+        monkeypatch.setattr(store, "TAGS_PER_POLL", 2)
+
+    rename(shop)
+    if loss in {"evicted", "remade"}:
+        redis.delete(changes)
+    if loss == "remade":
+        redis.zadd(changes, {"another": 1})
+    if loss == "overwritten":
+        redis.set(changes, "not a sorted set")
+    shop_cache.invalidate([0, -1, -2])
 
     assert name_of(other.get(shop.pk)) == "new"
 
 
-def test_a_damaged_head_is_replaced(shop, other, redis):
+@pytest.mark.parametrize("damage", [("DEL",), ("SET", "x"), ("HSET", "position", "x")])
+def test_a_damaged_head_is_replaced(shop, other, redis, damage):
     other.remember(shop.pk)
-    redis.append(f"{other.store.prefix}head", "x")
+    redis.execute_command(damage[0], f"{other.wiring.client.prefix}state", *damage[1:])
 
     rename(shop)
 
@@ -142,10 +144,10 @@ def test_a_writer_outwaits_the_lease_of_every_other_process(shop, other, long_le
 
 
 def test_a_writer_waits_the_lease_though_another_process_drained_its_row(
-    shop, other, new_process, long_lease, spawn, pause, runtime
+    shop, other, new_process, long_lease, spawn, pause, wiring
 ):
     other.remember(shop.pk)
-    committed = pause(runtime.keeper, "settle", before=True)
+    committed = pause(wiring.writer, "settle", before=True)
     write = spawn(rename, shop)
     committed.reached()
 
@@ -187,7 +189,7 @@ def test_hits_within_a_lease_ask_redis_nothing(shop, other, monkeypatch):
     monkeypatch.setattr(memory, "LEASE_S", 3600)
     monkeypatch.setattr(memory, "sleep", lambda _: None)  # Or the next write would wait it out.
     other.remember(shop.pk)
-    monkeypatch.setattr(other.store, "attempt", None)
+    monkeypatch.setattr(other.wiring.client, "attempt", None)
 
     assert {other.get(shop.pk).source for _ in range(100)} == {"memory"}
 
@@ -195,11 +197,11 @@ def test_hits_within_a_lease_ask_redis_nothing(shop, other, monkeypatch):
 def test_the_first_read_after_a_write_waits_for_the_new_value(shop, other, spawn, pause):
     other.remember(shop.pk)
     rename(shop)
-    load = pause(Payload, "load")
+    load = pause(Query, "rows")
     spawn(shop_cache.get, shop.pk)
     load.reached()
 
-    waiting = pause(other.store, "run", when=script("enlist"))
+    waiting = pause(other.wiring.client, "run", when=script("enlist"))
     read = spawn(other.get, shop.pk)
     waiting.reached()
     waiting.open()
@@ -218,14 +220,15 @@ def test_a_refill_made_before_the_commit_does_not_outlive_it(shop, other, spawn)
     assert name_of(other.get(shop.pk)) == "new"
 
 
-def test_a_read_inside_a_transaction_sees_its_writes_and_leaves_no_trace(shop, redis, runtime):
+def test_a_read_inside_a_transaction_sees_its_writes_and_leaves_no_trace(shop, redis, wiring):
     shop_cache.get(0)
     with transaction.atomic():
         rename(shop)
+        recorded = backlog()
 
         assert name_of(shop_cache.get(shop.pk)) == "new"
-        assert not redis.exists(key(runtime, "entry", shop.pk))
-        assert backlog() == 1
+        assert not redis.exists(key(wiring, "value", shop.pk))
+        assert backlog() == recorded > 0
         transaction.set_rollback(True)
 
     assert name_of(shop_cache.get(shop.pk)) == "old"
@@ -278,12 +281,38 @@ def test_readers_never_fall_behind_writers_running_flat_out(live_cache, new_proc
         each.result()
 
 
-def test_a_process_reads_its_own_write_though_a_test_has_frozen_the_clock(shop, monkeypatch):
-    monkeypatch.setattr(memory, "monotonic", lambda: 1e12)  # As freezegun does.
-    monkeypatch.setattr("shops.cache.reading.reader.monotonic", lambda: 1e12)
-    monkeypatch.setattr("shops.cache.watching.keeper.Keeper.may_answer", lambda *_: True)
-    assert [shop_cache.get(shop.pk).source for _ in range(4)][-1] == "memory"
+def test_a_process_reads_its_own_write_though_a_test_has_frozen_the_clock(shop, other, monkeypatch):
+    real, now = time.monotonic, time.monotonic()
+    for name, module in list(sys.modules.items()):  # As freezegun does.
+        if name.startswith(("time", "shops.")) and vars(module).get("monotonic") is real:
+            monkeypatch.setattr(module, "monotonic", lambda: now)
+    other.remember(shop.pk)
 
     rename(shop)
 
-    assert name_of(shop_cache.get(shop.pk)) == "new"
+    assert name_of(other.get(shop.pk)) == "new"
+
+
+def test_a_writer_on_a_quiet_site_waits_for_no_lease(shop, other, monkeypatch):
+    waits = []
+    monkeypatch.setattr(memory, "sleep", waits.append)
+    other.remember(shop.pk)
+    time.sleep(2 * memory.LEASE_S)
+
+    rename(shop)
+
+    assert waits == []
+    assert name_of(other.get(shop.pk)) == "new"
+
+
+def test_a_writer_waits_only_what_is_left_of_the_lease(shop, other, monkeypatch):
+    waits = []
+    monkeypatch.setattr(memory, "LEASE_S", 60)
+    monkeypatch.setattr(memory, "sleep", waits.append)
+    other.memory.poll()
+    time.sleep(0.05)
+
+    rename(shop)
+
+    (wait_s,) = waits
+    assert 30 < wait_s < 59.96

@@ -88,5 +88,6 @@ class Entry:
 
 
 def _sign(secret: bytes, key: str, mark: Mark, tags: bytes, value: bytes) -> bytes:
-    signed = b"\n".join((key.encode(), mark.epoch, tags, value))
+    # The lengths keep anyone from passing off the end of a signed value as a whole one.
+    signed = b"".join(b"%d:%b" % (len(p), p) for p in (key.encode(), mark.epoch, tags)) + value
     return blake2b(signed, key=secret, digest_size=_SIGNATURE_BYTES).digest()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from ..clock import monotonic
-from ..errors import Unavailable
+from ..errors import Overdue, Unavailable
 from .entry import Entry
 
 # Each entry with its "as of": a monotonic time at which it was known to be current.
@@ -27,30 +27,33 @@ class Flights:
             flights = {key: self._under_way.setdefault(key, mine) for key in keys}  # Atomic.
             # Lead before following, so that overlapping batches never wait in a circle.
             if led := [key for key in keys if flights[key] is mine]:
-                results = self._lead(mine, led, work)
-                for key in led:
-                    shared[key] = results[key]
-                    del flights[key]
-            keys = []
-            for key, flight in flights.items():
-                entry, as_of = self._follow(flight, deadline).get(key, (None, 0))
-                if entry is None or entry.cause:
-                    continue
-                if as_of <= started:  # A write may have returned between that and my start.
+                done = self._lead(mine, led, work)
+                shared |= {key: done[key] for key in led if key in done}
+            followed, keys = [key for key in keys if flights[key] is not mine], []
+            for key in followed:
+                if (results := self._follow(flights[key], deadline)) is None:
                     keys.append(key)
-                else:
-                    shared[key] = entry.via("waited") if entry.source == "rebuilt" else entry, as_of
+                elif key in results and not results[key][0].cause:
+                    entry, as_of = results[key]
+                    entry = entry.via("waited") if entry.source == "rebuilt" else entry
+                    if as_of <= started:  # A write may have returned between that and my start.
+                        keys.append(key)
+                    else:
+                        shared[key] = entry, as_of
         return shared
 
     @staticmethod
-    def _follow(flight: Future[Results], deadline: float) -> Results:
+    def _follow(flight: Future[Results], deadline: float) -> Results | None:
+        """None if its leader was cancelled, so that another must lead."""
         try:
             error = flight.exception(deadline - monotonic())
         except TimeoutError:
-            raise Unavailable("Another thread's load did not finish by the deadline.") from None
+            raise Overdue("Another thread's load did not finish by the deadline.") from None
         if isinstance(error, Unavailable):
             raise type(error)(f"Another thread's load failed: {error}") from error
-        return {} if error else flight.result()  # Any other error may be that caller's alone.
+        if error is None:
+            return flight.result()
+        return {} if isinstance(error, Exception) else None  # It may be that caller's error alone.
 
     def _lead(
         self, flight: Future[Results], keys: list[str], work: Callable[[list[str]], Results]

@@ -69,7 +69,8 @@ class Memory:
         with self._lock:
             if sent < self._applied_poll_sent:
                 return
-            if not mark.epoch == since.epoch == self._mark.epoch and mark != self._mark:
+            covers_all = mark.epoch == since.epoch == self._mark.epoch and since <= self._mark
+            if not covers_all and mark != self._mark:
                 self.shelf, self._mark = Shelf(config().memory_bytes), mark
             for tag, position in changed.items():
                 self.shelf.drop(tag, position)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from time import time
 
-from ..conf import config
 from ..redis.store import Mark
 from .entry import NOWHERE, Entry
 from .flights import Results
@@ -19,15 +18,12 @@ class Read:
     group: str  # Its declaration's label.
     load: Load
     started: float
+    deadline: float  # For waiting on other readers.
     trusted: bool  # Whether it may use memory and Redis.
     warming: bool  # Then it fills Redis alone, and takes no expired entry.
     mark: Mark = NOWHERE  # From its latest fetch.
     results: Results = field(default_factory=dict)
     expired: dict[str, Entry] = field(default_factory=dict)
-
-    @property
-    def deadline(self) -> float:
-        return self.started + config().deadline_s
 
     def take(self, entries: Iterable[Entry], as_of: float) -> None:
         now = time()

@@ -1,10 +1,10 @@
 """Past process memory: fetch, else lock, load and store, else wait for whoever does."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext
 
 from ..clock import monotonic
-from ..errors import DatabaseFailed, RedisDown, RedisFull, Unavailable
+from ..errors import DatabaseFailed, Overdue, RedisDown, RedisFull
 from ..redis.locks import Hold, Locks
 from ..redis.store import Store
 from .contention import MAX_REFUSALS, Contention
@@ -51,21 +51,15 @@ class Rebuilder:
         entries = (Entry.unpack(self._secret, key, mark, *each) for key, each in stored.items())
         read.take(self._vouched(read, list(filter(None, entries)), source), sent)
 
-    def reload(self, read: Read, keys: list[str]) -> None:
-        """Load these expired entries, unless someone else is at it or the database is down."""
-        if not self._freshness.database_is_down:
-            with suppress(DatabaseFailed):
-                self._load_if_free(read, keys)
-        for key in read.missing(keys):
-            read.results[key] = read.expired[key].via("stale"), read.started
-
     def rebuild(self, read: Read, keys: list[str]) -> Results:
         """Get each entry by loading it, or from whoever holds its lock."""
         fruitless = 0
         while keys and fruitless < MAX_FRUITLESS_WAITS:
-            self._load_if_free(read, keys)
+            self.load_if_free(read, keys)
             if not (keys := read.missing(keys)):
                 break
+            if monotonic() >= read.deadline:
+                raise Overdue(f"Another process is still loading {keys[0]}.")
             # We hold none of these locks here, so overlapping batches cannot deadlock.
             awaited, word = keys[0], self._locks.wait(keys[0])
             if word == "failed":
@@ -75,8 +69,6 @@ class Rebuilder:
             self.fetch(read, keys, "waited")
             keys = read.missing(keys)
             fruitless += word == "done" and awaited in keys
-            if keys and monotonic() > read.deadline:
-                raise Unavailable(f"Another process is still loading {awaited}.")
         if keys:
             self.load(read, keys)
         return read.results.copy()
@@ -92,21 +84,20 @@ class Rebuilder:
         if storable := [each for each in entries if not each.cause and each.mark != NOWHERE]:
             self._save(read, storable, hold or Hold("", []))
 
-    def _load_if_free(self, read: Read, keys: list[str]) -> None:
-        if not read.trusted:
-            return self.load(read, keys)
-        with self._locks.take(keys) as hold:
-            if hold is None:
-                return self.load(read, keys)
-            if hold.names:  # The last holder may have stored between our fetch and our lock.
+    def load_if_free(self, read: Read, keys: list[str]) -> Results:
+        """Load those whose locks are free, or all of them if there are no locks to be had."""
+        with self._locks.take(keys) if read.trusted else nullcontext() as hold:
+            if hold and hold.names:  # The last holder may have stored since our fetch.
                 self.fetch(read, hold.names, "waited")
-            if cold := read.missing(hold.names):
-                hold.last_word = "alone"  # Of every result that is not stored or refused.
-                try:
+            hold = hold or Hold("", keys)
+            try:
+                if cold := read.missing(hold.names):
                     self.load(read, cold, hold)
-                except DatabaseFailed:
-                    hold.last_word = "failed"
-                    raise
+                    hold.last_word = "alone"  # Of every result that was not stored or refused.
+            except Exception as error:  # If it is only cancelled, one of its waiters takes over.
+                hold.last_word = "failed" if isinstance(error, DatabaseFailed) else "alone"
+                raise
+        return read.results.copy()
 
     def _save(self, read: Read, entries: list[Entry], hold: Hold) -> None:
         sent, locked = monotonic(), set(hold.names)

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from .entry import Entry
 
 ENTRY_BYTES = 900  # Of the objects that hold one entry, beside its key and body.
-TAG_BYTES = 260  # Of one tag and its place in the index, on average.
+TAG_BYTES = 400  # Of one tag and its place in the index, if no other entry has it.
 PROVEN_SHARE = 0.8
 
 

@@ -10,6 +10,7 @@ from .client import Client
 KEYS_PER_CALL = 1000  # Redis serves nobody else while a script runs.
 CHANGES_KEPT = 100_000
 TAGS_PER_POLL = 5000
+LONGEST_LIFE_S = 365 * 86_400
 BYTES_PER_RATION = 4096  # A larger entry counts as several.
 
 
@@ -55,7 +56,7 @@ class Store:
         for each in records:
             keys += f"value:{each.key}", f"lock:{each.key}", f"waiters:{each.key}"
             cost = each.rationed * (1 + (len(each.tags) + len(each.value)) // BYTES_PER_RATION)
-            life_ms = max(1, int(each.life_s * 1000))
+            life_ms = max(1, int(min(each.life_s, LONGEST_LIFE_S) * 1000))
             args += each.lock_token, *each.mark, each.tags, each.value, life_ms, cost
         ration = config().redis_keys
         position, *stored = self._client.run("store", keys, ration, *args, needs_room=True)
