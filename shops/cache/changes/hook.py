@@ -61,7 +61,7 @@ def sql_text(sql: Any) -> str:
     """psycopg also takes bytes and its own composed statements."""
     if isinstance(sql, str):
         return sql
-    return force_str(sql, errors="replace") if isinstance(sql, bytes) else repr(sql)
+    return force_str(sql, errors="replace") if isinstance(sql, bytes) else sql.as_string()
 
 
 class Hook:
