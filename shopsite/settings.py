@@ -17,6 +17,7 @@ PRIVATE_REDIS_URL = "" if environment.text("REDIS_URL") else private_redis.url()
 CACHES = {"default": cache_settings(environment.text("REDIS_URL") or PRIVATE_REDIS_URL)}
 DATABASES = {"default": database_settings(environment.text("DATABASE_URL"))}
 SHOP_CACHE = {
+    "WATCH": ["auth", "authtoken"],  # Beside the shops, categories and offers of shops/caches.py.
     "PURE_FUNCTIONS": ["shops_fold"],
     "DEFAULT_MODEL": "shops.Shop",
     "METRICS_TOKEN": environment.text("METRICS_TOKEN"),
@@ -56,6 +57,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "shops.cache.middleware.RecordReads",
     "shopsite.handlers.skip_page_middleware",
     "shopsite.middleware.cache_control",
     "django.middleware.security.SecurityMiddleware",
@@ -122,6 +124,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
+    "shops.callers.CachedPermissions",
     "django.contrib.auth.backends.ModelBackend",
 ]
 # Wrong passwords count against the caller's address alone, so nobody can lock another user out.

@@ -2,13 +2,19 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 from rest_framework import authentication
+from rest_framework.authtoken.models import Token
 from rest_framework.exceptions import AuthenticationFailed
+
+from shops.callers import user_with_token
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
-    """DRF's tokens. One with a NUL, which PostgreSQL refuses to look up, is simply invalid."""
+    """DRF's tokens, looked up through the cache."""
 
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
-        if "\0" in key:
+        # PostgreSQL refuses a NUL, and no token has one.
+        if "\0" in key or not (user := user_with_token(key)):
             raise AuthenticationFailed(_("Invalid token."))
-        return super().authenticate_credentials(key)
+        if not user.is_active:
+            raise AuthenticationFailed(_("User inactive or deleted."))
+        return user, Token(key=key, user=user)

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from shops.api.errors import Problem
 from shops.cache import ModelCache
-from shops.cache.views import CachedRetrieveMixin
+from shops.cache.views import CachedRetrieveMixin, etags
 from shops.idempotency import KEY_PATTERN
 
 MAX_BODY_BYTES = 1_000_000
@@ -79,18 +79,12 @@ class CachedDetail(CachedRetrieveMixin, RetrieveAPIView[Any]):
         # No select_related: a join would show the related row as it was before the wait.
         row = self.cache.model._default_manager.select_for_update().get(pk=path_id(self.cache, pk))
         self.check_object_permissions(self.request, row)
-        required = _etags(self.request.headers.get("If-Match", "*"))
-        refused = _etags(self.request.headers.get("If-None-Match", ""))
+        required = etags(self.request.headers.get("If-Match", "*"))
+        refused = etags(self.request.headers.get("If-None-Match", ""))
         if "*" not in required or refused:
-            current = {"*", *_etags(self.cache.load(pk).etag)}
+            current = {"*", *etags(self.cache.load(pk).etag)}
             if not current & required:
                 raise Problem(412, "changed", "This has changed since the version in If-Match.")
             if current & refused:
                 raise Problem(412, "exists", "This exists in a version that If-None-Match names.")
         return row
-
-
-def _etags(header: str) -> set[str]:
-    """The tags in a header, without the W/ that a proxy adds when it compresses a body."""
-    # Django's own parser would drop a tag that has lost its quotes, and so skip the check.
-    return {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")} - {""}

@@ -3,13 +3,14 @@ from typing import Any
 from django.core import exceptions
 from django.db import transaction
 from django.urls import reverse
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api import schema
 from shops.api.base import CachedDetail, MayChange, idempotency_key, path_id, read_body, stored
+from shops.cache.views import CachedViewMixin
 from shops.caches import offer_cache, shop_cache
 from shops.models import Offer, Shop
 from shops.orders import restock
@@ -34,11 +35,12 @@ class OfferDetail(CachedDetail):
 
 @schema.list_offers
 @schema.create_offer
-class ShopOffers(ListAPIView[Offer]):
+class ShopOffers(CachedViewMixin, ListAPIView[Offer]):
     """A shop's offers, oldest first."""
 
     queryset = Offer.objects.all()
     serializer_class = OfferSerializer
+    cache_shared = True
 
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset).filter(shop=self.shop())
@@ -55,7 +57,9 @@ class ShopOffers(ListAPIView[Offer]):
         return response
 
     def shop(self) -> Shop:
-        return Shop.objects.get(pk=path_id(shop_cache, self.kwargs["pk"]))
+        if shop := Shop.objects.filter(pk=path_id(shop_cache, self.kwargs["pk"])).first():
+            return shop
+        raise NotFound
 
 
 @schema.restock

@@ -117,11 +117,12 @@ def operation(
 
 
 def public_read(body: Any, others: Any, *parameters: Any) -> Any:
+    """Every one is cached."""
+    others, parameters = (
+        [*others, 304, 412],
+        (*parameters, IF_MATCH, IF_NONE_MATCH, ETAG, CACHE_STATUS),
+    )
     return operation("GET", {200: body}, others, *parameters, auth=[{"tokenAuth": []}, {}])
-
-
-def cached_read(body: Any) -> Any:
-    return public_read(body, [304, 404, 412], *CONDITIONS, ETAG, CACHE_STATUS)
 
 
 def change(methods: str, body: Any, example: Any) -> Any:
@@ -138,14 +139,14 @@ SHOP = {"name": "Tea & Maps", "category": "Tea room", "area": "Old Town", "avg_p
 OFFER = {"title": "A pot of tea for two", "price": 4.5, "stock": 20, "pay_within_s": 900}
 CREDENTIALS = {"username": "buyer", "password": "three blue kettles"}
 
-get_shop = cached_read(ShopSerializer)
+get_shop = public_read(ShopSerializer, [404], ID)
 change_shop = change("PUT PATCH", ShopSerializer, {"name": "The Copper Kettle", "rating": 4.8})
 delete = operation("DELETE", {204: None}, [403, 404, 409, 412], *CONDITIONS)
 list_shops = public_read(ShopSerializer(many=True), [400], IDS, ORDERING)
 create_shop = create(ShopSerializer, [403], ETAG, example=SHOP)
 list_categories = public_read(CategorySerializer(many=True), [400])
 
-get_offer = cached_read(OfferSerializer)
+get_offer = public_read(OfferSerializer, [404], ID)
 change_offer = change("PATCH", OfferSerializer, {"title": "Coffee and two cakes"})
 list_offers = public_read(OfferSerializer(many=True), [400, 404], ID)
 create_offer = create(OfferSerializer, [403, 404], ID, ETAG, example=OFFER)

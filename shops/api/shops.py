@@ -12,10 +12,11 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from shops.api import schema
-from shops.api.base import CachedDetail, read_body
+from shops.api.base import CachedDetail, read_body, stored
 from shops.api.filters import OrderingFilter, ShopFilter
 from shops.api.pagination import KeysetPagination
 from shops.api.parameters import refuse_unknown_parameters
+from shops.cache.views import CachedViewMixin
 from shops.caches import shop_cache
 from shops.models import SHOP_ORDERINGS, Category, Shop
 from shops.serializers import CategorySerializer, ShopSerializer
@@ -64,8 +65,8 @@ class ShopRulesWithDistance(schema.ShopRules):
 
 @schema.list_shops
 @schema.create_shop
-class ShopList(ListAPIView[Shop]):
-    """Shops a page at a time, or with `?ids=3,1,2` those shops, from the cache."""
+class ShopList(CachedViewMixin, ListAPIView[Shop]):
+    """Shops a page at a time, or with `?ids=3,1,2` those shops."""
 
     # Prefetched, because with a join a filtered page sorts far more than it needs to.
     queryset = Shop.objects.prefetch_related("category")
@@ -73,6 +74,11 @@ class ShopList(ListAPIView[Shop]):
     filterset_class = ShopFilter
     ordering_fields = ["id", *SHOP_ORDERINGS]
     extra_parameters = ["ids"]
+    cache_shared = True
+
+    @property
+    def cache_enabled(self) -> bool:  # type: ignore[override]
+        return "ids" not in self.request.query_params  # Those are cached a row at a time.
 
     def get_serializer_class(self) -> type[ShopSerializer]:
         return ListedShopSerializer if self.request.method == "GET" else ShopSerializer
@@ -110,19 +116,18 @@ class CategoryPagination(KeysetPagination):
 
 
 @schema.list_categories
-class CategoryList(ListAPIView[Category]):
+class CategoryList(CachedViewMixin, ListAPIView[Category]):
     """Every category, by name."""
 
     queryset = Category.objects.all()
     serializer_class = CategorySerializer
     pagination_class = CategoryPagination
+    cache_shared = True
 
 
 def _save(serializer: BaseSerializer[Shop]) -> Response:
     serializer.is_valid(raise_exception=True)
-    # Read back, so that the ETag is that of the values as stored, which the next GET will have.
-    entry = shop_cache.load(serializer.save().pk)
-    return Response(entry.data, headers={"ETag": entry.etag})
+    return stored(shop_cache, serializer.save().pk)
 
 
 def _batch_ids(request: Request) -> list[str]:

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from django.apps import apps
+from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connections
 
+from . import middleware
 from .changes import triggers, watched
 from .errors import RedisDown
 from .operating.redis_permissions import refusal
 from .reads import causes
 from .redis.backend import redis_backend
-from .sources.declaration import OTHER_CACHES
+from .sources.declaration import OTHER_CACHES, declarations
 from .sources.rows.model_cache import ModelCache, declared
+from .sources.views.names import NO_MIDDLEWARE
 from .sources.wiring import Wiring
 
 OLDEST_REDIS = 7
@@ -50,10 +54,18 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
         if (vendor := connections[database].vendor) not in triggers.DIALECTS:
             message = f"The database {database!r} is {vendor}, for which there are no triggers."
             found.append(_bypassed(message, "Use PostgreSQL or SQLite.", "W002"))
+    found += _check_middleware()
     for app in filter(apps.is_installed, OTHER_CACHES):
         message = "Only what has a lifetime of its own is cached."
         found.append(checks.Warning(message, causes.other_cache(app), id="shopcache.W005"))
     return found
+
+
+def _check_middleware() -> Iterator[checks.CheckMessage]:
+    if getattr(settings, "ROOT_URLCONF", None):
+        import_module(settings.ROOT_URLCONF)  # Which declares the views.
+    if not middleware.is_installed() and any(e.kind == "view" for e in declarations.values()):
+        yield checks.Warning("No view is cached.", NO_MIDDLEWARE, id="shopcache.W007")
 
 
 def check_servers(databases: Iterable[str] | None = None, **_: Any) -> list[checks.CheckMessage]:

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import Any
 
 from django.db import IntegrityError, models, transaction
@@ -6,6 +5,7 @@ from rest_framework import serializers
 
 from shops.fields import CharField, FloatField, ImagesField, MetresField
 from shops.models import Category, Shop
+from shops.serializers.strict import KnownFieldsOnly
 from shops.text import tidy
 from shops.validators import MAX_IMAGES
 
@@ -16,7 +16,8 @@ class CategorySerializer(serializers.ModelSerializer[Category]):
         fields = ["id", "name"]
 
 
-class ShopSerializer(serializers.ModelSerializer[Shop]):
+class ShopSerializer(KnownFieldsOnly, serializers.ModelSerializer[Shop]):
+    ignored_fields = ["distance_m"]  # A shop that was found by `near` can be sent back as read.
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
         models.CharField: CharField,
@@ -58,14 +59,6 @@ class ShopSerializer(serializers.ModelSerializer[Shop]):
             "avg_price": {"help_text": "With at most two decimal places."},
             "external_id": {"validators": []},  # save() refuses one that is taken, even in a race.
         }
-
-    def to_internal_value(self, data: Any) -> Any:
-        # DRF would drop a misspelt field's value and report success.
-        # A shop that was found by `near` can be sent back as it was read.
-        if isinstance(data, Mapping) and (unknown := data.keys() - {*self.fields, "distance_m"}):
-            names = (name.encode(errors="replace").decode() for name in sorted(unknown)[:20])
-            raise serializers.ValidationError({name: ["No such field."] for name in names})
-        return super().to_internal_value(data)
 
     def validate_external_id(self, external_id: str | None) -> str | None:
         return external_id or None

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from weakref import WeakSet
 
@@ -25,6 +25,13 @@ class ReplayCursor:
     def read_ahead(self) -> list[Any]:
         rows = self.fetchall()
         self._rows = iter(rows)
+        return rows
+
+    def peek(self, limit: int) -> list[Any]:
+        """Up to that many of the next rows."""
+        rows = self.fetchmany(limit)
+        rest = chain.from_iterable(iter(lambda: list(self._cursor.fetchmany(limit)), []))
+        self._rows = chain(rows, (self._rows or rest) if len(rows) == limit else ())
         return rows
 
     def __getattr__(self, name: str) -> Any:

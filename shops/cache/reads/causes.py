@@ -1,5 +1,10 @@
 """Why a load is not stored, and what would cure it."""
 
+
+class Routine(str):
+    """A cause that needs no cure, and so is neither logged nor shown."""
+
+
 NOT_A_READ = "It writes, locks rows or changes its session. Move that out of the cached code."
 UNPARSED = "Its SQL could not be parsed. Use the ORM, or simpler SQL."
 FAILED_QUERY = "It went on after a query had failed. Mend the query."
@@ -8,7 +13,6 @@ DJANGO_CACHE = (
     "It reads Django's cache, which hides queries. Stop that, or give it a lifetime of its own "
     "to accept answers of that age."
 )
-NESTED_TRANSACTION = "It calls cached code inside a transaction. Move the call out of it."
 NESTED_FAILURE = "It went on after a cached call had failed. Let that error through."
 
 

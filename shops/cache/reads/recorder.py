@@ -1,4 +1,4 @@
-"""Tells the load under way, if there is one, of each statement and each read of Django's cache."""
+"""Tells the load under way, or else the request, of each statement and read of Django's cache."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 
 from ..changes.cursors import ReplayCursor
 from ..changes.hook import sql_text
-from . import causes
+from . import causes, trail
 from .read_set import ReadSet
 
 # A context variable follows the load into sync_to_async, and into the tasks that it starts.
@@ -32,24 +32,30 @@ def recording(read_set: ReadSet | None) -> Iterator[None]:
 
 def record(execute: Callable[..., Any], sql: Any, params: Any, many: bool, context: Any) -> Any:
     """The execute wrapper."""
-    if (read_set := current.get()) is None:
+    read_set, so_far = current.get(), trail.current.get()
+    if read_set is None and (so_far is None or so_far.rows_left < 0):
         return execute(sql, params, many, context)
     try:
         result = execute(sql, params, many, context)
     except Exception:
-        read_set.refuse(causes.FAILED_QUERY)
+        if read_set:
+            read_set.refuse(causes.FAILED_QUERY)
         raise
-    cursor = context["cursor"]
+    connection, cursor, text = context["connection"], context["cursor"], sql_text(sql)
     driver = cursor.cursor
 
     def rows() -> list[Any]:
-        with context["connection"].wrap_database_errors:
+        with connection.wrap_database_errors:
             return ReplayCursor.inside(cursor).read_ahead()
 
-    if many:
+    if read_set and many:
         read_set.refuse(causes.NOT_A_READ)
-    else:
-        read_set.add_statement(context["connection"].alias, sql_text(sql), params, rows)
+    elif read_set:
+        read_set.add_statement(connection.alias, text, params, rows)
+    # psycopg2's server-side cursors have a name, and no description until they are read.
+    elif so_far and (cursor.description or getattr(driver, "name", None)):
+        with connection.wrap_database_errors:
+            so_far.add_rows(text, ReplayCursor.inside(cursor).peek(so_far.rows_left + 1))
     return cursor.cursor if result is driver else result
 
 
@@ -73,7 +79,10 @@ def _recorded(method: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if read_set := current.get():
             read_set.reads_django_cache = True
-        return method(*args, **kwargs)
+        value = method(*args, **kwargs)
+        if not read_set and (so_far := trail.current.get()) and method.__name__.startswith("get"):
+            so_far.add_value(value)
+        return value
 
     wrapper.is_recorded = True  # type: ignore[attr-defined]
     return wrapper

@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from math import inf
 from time import time
 from urllib.parse import quote
 
 from django.apps import apps
 from django.db import InterfaceError, OperationalError, connections
 
-from ..changes import watched
+from ..changes import tags, watched
 from ..changes.hook import finish_open_statements
 from ..changes.session import in_transaction
 from ..digest import digest
 from ..engine.entry import Entry
 from ..errors import DatabaseFailed, Unavailable, logger
-from ..reads import causes, recorder
+from ..reads import causes, recorder, trail
 from ..reads.read_set import ReadSet
 from ..reads.scopes import scopes_of
 from ..redis.store import KEYS_PER_CALL, Mark
@@ -65,8 +66,9 @@ class Declaration:
         """A transaction must see its own writes, and nobody else may."""
         if not in_transaction(connections[database]):
             return False
-        if outer := recorder.current.get():
-            outer.refuse(causes.NESTED_TRANSACTION)
+        if outer := recorder.current.get():  # It records our queries itself, but not these.
+            outer.nested_tags.add(tags.table(f"{self.kind} {self.label}"))
+            outer.fresh_until = min(outer.fresh_until, time() + (self._lifetimes.own_s or inf))
         return True
 
     def remembered(self, name: str, database: str) -> Entry | None:
@@ -99,6 +101,8 @@ class Declaration:
         return entries
 
     def note_cause(self, cause: str, database: str) -> None:
+        if isinstance(cause, causes.Routine):
+            return
         wiring_of(database).counters.count(self.label, f"cause {cause}", 1)
         if cause not in self._causes_logged:
             self._causes_logged.add(cause)
@@ -183,3 +187,5 @@ def _tell_outer_load(entry: Entry, database: str) -> None:
         if outer.database != database:
             outer.refuse(causes.other_database(database, outer.database))
         outer.add_entry(entry)
+    elif so_far := trail.current.get():
+        so_far.add_entry(entry)

@@ -1,11 +1,10 @@
 """Entries and outages as HTTP responses."""
 
 import json
+from functools import cached_property
 from typing import Any
 
 from django.http import HttpResponse, JsonResponse
-from django.utils.http import parse_etags
-from rest_framework.exceptions import NotFound
 
 from ...engine.entry import Entry
 
@@ -19,24 +18,38 @@ def unavailable_response() -> HttpResponse:
     return response
 
 
-def tagged(meta: dict[str, Any], entry: Entry, response: HttpResponse) -> HttpResponse:
-    """Add the ETag, and make it a 304 if the caller has that version."""
-    response.headers["ETag"] = entry.etag
-    known = meta.get("HTTP_IF_NONE_MATCH")
-    if known and any(tag.removeprefix("W/") in (entry.etag, "*") for tag in parse_etags(known)):
-        response.status_code, response.content = 304, b""
-        del response.headers["Content-Type"]
+def conditional(meta: dict[str, Any], response: HttpResponse) -> HttpResponse:
+    """Make a 200 with an ETag a 412 or a 304, if the request's preconditions say so."""
+    required, known = meta.get("HTTP_IF_MATCH"), meta.get("HTTP_IF_NONE_MATCH")
+    if (required or known) and response.status_code == 200 and response.has_header("ETag"):
+        current = {"*", *etags(response["ETag"])}
+        if required and not current & etags(required):
+            problem = {
+                "code": "changed",
+                "detail": "This has changed since the version in If-Match.",
+            }
+            return JsonResponse(problem, status=412)
+        if current & etags(known or ""):
+            response.status_code, response.content = 304, b""
+            del response["Content-Type"], response["Content-Length"]
     return response
 
 
+def etags(header: str) -> set[str]:
+    """The tags in a header, without the W/ that a proxy adds when it compresses a body."""
+    # Django's own parser would drop a tag that has lost its quotes, and so skip the check.
+    return {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")} - {""}
+
+
 class Rendered(HttpResponse):
-    """JSON that is already bytes."""
+    """A body that is already bytes."""
 
-    def __init__(self, body: bytes, status: int | None = None) -> None:
-        super().__init__(body, "application/json", status)
-
-    @property
+    @cached_property
     def data(self) -> Any:
-        """As on DRF's Response, for the project's tests."""
+        """As on DRF's Response."""
+        from rest_framework.exceptions import NotFound
+
+        if "json" not in self.get("Content-Type", ""):
+            raise AttributeError("Only a cached JSON response has `data`.")
         data = json.loads(self.content)
         return NotFound(data).detail if self.status_code == 404 else data

@@ -1,6 +1,8 @@
 """What a cached answer may skip of a DRF view. Whatever is not known to be harmless is run."""
 
-from functools import cache, lru_cache
+from collections.abc import Callable
+from copy import deepcopy
+from functools import cache, lru_cache, partial, wraps
 from inspect import isroutine
 from typing import Any
 
@@ -16,6 +18,8 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BrowsableAPIRenderer, JSONRenderer
 from rest_framework.request import Request, override_method
 
+from .transactions import View
+
 _STOCK_MODULES = {  # Not all of Django: its LoginRequiredMixin is no stock view.
     "builtins",
     "typing",
@@ -24,7 +28,8 @@ _STOCK_MODULES = {  # Not all of Django: its LoginRequiredMixin is no stock view
     "rest_framework.mixins",
     "rest_framework.views",
     "rest_framework.viewsets",
-    f"{__package__}.mixin",
+    f"{__package__}.retrieve_mixin",
+    f"{__package__}.view_mixin",
 }
 _RUN_BY_A_READ = {"head", *dir(RetrieveAPIView)} - {
     "get_paginated_response",
@@ -38,6 +43,11 @@ _RUN_BY_A_READ = {"head", *dir(RetrieveAPIView)} - {
 _SHAPES_THE_PAYLOAD = {"get_object", "get_serializer"}
 _CHOOSES_ROWS = {"get_queryset", "filter_queryset", "check_object_permissions"}
 _SEES_THE_RESPONSE = {"as_view", "dispatch", "finalize_response", "get", "head", "retrieve"}
+_INSIDE_THE_HANDLER = {
+    *_SHAPES_THE_PAYLOAD,
+    *_CHOOSES_ROWS,
+    *("finalize_response", "get", "get_serializer_class", "head", "retrieve"),
+}
 _ALLOW_EVERY_ROW = permissions.BasePermission.has_object_permission
 _OPEN_TO_READERS = {
     permissions.AllowAny,
@@ -151,14 +161,24 @@ def _any_edits(*middleware: str) -> bool:
     return any(hasattr(import_string(each), "process_template_response") for each in middleware)
 
 
-def policies(view: Any) -> tuple[Any, ...]:
-    return view.permission_classes, view.authentication_classes, view.throttle_classes
+def has_own_dispatch(view: Any) -> bool:
+    return "dispatch" in _overrides(view.__class__)
 
 
 def is_open(view: Any) -> bool:
-    """Whether DRF's dispatch would let any read without credentials through, unchanged."""
+    """Whether DRF's dispatch would let any read of a row without credentials through, unchanged."""
     return (
         not _overrides(view.__class__)
+        and admits_every_reader(view)
+        and not needs_the_row(view, "")
+        and not may_edit_the_data(view)
+    )
+
+
+def admits_every_reader(view: Any) -> bool:
+    """Whether all that DRF does before the handler is idle for a read without credentials."""
+    return (
+        not _overrides(view.__class__) - _INSIDE_THE_HANDLER
         and all(each in _OPEN_TO_READERS for each in view.permission_classes)
         and view.settings.UNAUTHENTICATED_USER is not None  # Model permissions refuse None.
         and all(
@@ -170,8 +190,6 @@ def is_open(view: Any) -> bool:
         and view.versioning_class is None
         and view.content_negotiation_class is DefaultContentNegotiation
         and {"get", "head"} <= set(view.http_method_names)
-        and not needs_the_row(view, "")
-        and not may_edit_the_data(view)
     )
 
 
@@ -179,11 +197,45 @@ def is_plain_json(renderer: object, media_type: str) -> bool:
     return type(renderer) is JSONRenderer and "indent" not in media_type
 
 
-def accepts_plain_json(view: Any, accept: str) -> bool:
+def with_short_cut(view: View, sample: Any, answer: Callable[..., Any]) -> View:
+    """Skip DRF's dispatch, which costs more than the rest of a hit, where it can change nothing.
+
+    `answer` gets the request, its media type, and the URL's arguments. It may give None.
+    """
+    suffix_kwarg, parameter = (
+        sample.settings.FORMAT_SUFFIX_KWARG,
+        sample.settings.URL_FORMAT_OVERRIDE,
+    )
+    policies = deepcopy(_policies(sample))
+    json_type_for = lru_cache(maxsize=64)(partial(_plain_json_type, sample))
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        meta = request.META
+        if (
+            request.method in ("GET", "HEAD")
+            and "HTTP_AUTHORIZATION" not in meta
+            and suffix_kwarg not in kwargs
+            and f"{parameter}=" not in meta.get("QUERY_STRING", "")
+            and (media_type := json_type_for(meta.get("HTTP_ACCEPT", "*/*")))
+            and _policies(sample) == policies
+            and (response := answer(request, media_type, args, kwargs)) is not None
+        ):
+            return response
+        return view(request, *args, **kwargs)
+
+    return wrapper
+
+
+def _policies(view: Any) -> tuple[Any, ...]:
+    return view.permission_classes, view.authentication_classes, view.throttle_classes
+
+
+def _plain_json_type(view: Any, accept: str) -> str:
     request = HttpRequest()
     request.META["HTTP_ACCEPT"] = accept
     try:
         chosen = DefaultContentNegotiation().select_renderer(Request(request), view.get_renderers())
     except NotAcceptable:
-        return False
-    return is_plain_json(*chosen)
+        return ""
+    return chosen[1] if is_plain_json(*chosen) else ""

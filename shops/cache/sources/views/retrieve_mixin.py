@@ -1,14 +1,11 @@
 """A DRF mixin that answers GET and HEAD from a ModelCache."""
 
 from collections.abc import Callable
-from copy import deepcopy
-from functools import lru_cache, partial, wraps
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.core.handlers.base import BaseHandler
-from django.db import InterfaceError, OperationalError, connections
-from django.http import Http404, HttpRequest
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework.generics import get_object_or_404
 from rest_framework.mixins import RetrieveModelMixin
 from rest_framework.renderers import JSONRenderer
@@ -21,9 +18,10 @@ from ...errors import Unavailable
 from ..rows.model_cache import ModelCache
 from ..rows.payload import UsesContext
 from . import rules
-from .responses import BYPASSED, Rendered, tagged, unavailable_response
+from .responses import BYPASSED, Rendered, conditional, unavailable_response
+from .transactions import atomic_unless_a_read
 
-View = Callable[..., Any]
+JSON = "application/json"
 
 
 class CachedRetrieveMixin:
@@ -51,13 +49,15 @@ class CachedRetrieveMixin:
         if not isinstance(getattr(sample, "cache", None), ModelCache):
             raise ImproperlyConfigured(f"{cls.__name__}.cache must be a ModelCache.")
         rules.refuse_if_unsafe(sample)
-        view = _atomic_for_writes_only(view)
+        view = atomic_unless_a_read(view)
         if not rules.is_open(sample):
             return view
         for method, action in actions.items():
             setattr(sample, method, getattr(sample, action))
         sample.setup(HttpRequest())
-        return _with_short_cut(view, sample) if hasattr(sample, "get") else view
+        if not hasattr(sample, "get"):
+            return view
+        return rules.with_short_cut(view, sample, _without_dispatch(sample))
 
     def retrieve(self: Any, request: Request, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -76,10 +76,10 @@ class CachedRetrieveMixin:
             raise Http404(_no_such_row(self.cache))
         plain = rules.is_plain_json(request.accepted_renderer, request.accepted_media_type)
         if plain and not rules.may_edit_the_data(self):
-            return tagged(request.META, entry, Rendered(entry.body))
+            return _tagged(request, entry, Rendered(entry.body, JSON))
         response = Response(entry.data)
         response.add_post_render_callback(
-            lambda done: tagged(request.META, entry, done) if done.content == entry.body else None
+            lambda done: _tagged(request, entry, done) if done.content == entry.body else None
         )
         return response
 
@@ -106,61 +106,36 @@ def _no_such_row(cache: ModelCache) -> str:
     return f"No {cache.model._meta.object_name} matches the given query."
 
 
-def _atomic_for_writes_only(view: View) -> View:
-    """A read inside ATOMIC_REQUESTS would bypass the cache."""
-
-    @wraps(view)
-    def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        # In a TestCase, DRF would mark the test's own transaction for rollback at a 404.
-        inside = any(
-            options["ATOMIC_REQUESTS"] and connections[alias].in_atomic_block
-            for alias, options in connections.settings.items()
-        )
-        bare = request.method in ("GET", "HEAD") and not inside
-        return (view if bare else BaseHandler().make_view_atomic(view))(request, *args, **kwargs)
-
-    wrapper._non_atomic_requests = set(connections)  # type: ignore[attr-defined]
-    return wrapper
+def _tagged(request: Any, entry: Entry, response: HttpResponse) -> HttpResponse:
+    response.headers["ETag"] = entry.etag
+    return conditional(request.META, response)
 
 
-def _with_short_cut(view: View, sample: Any) -> View:
-    """Skip DRF's dispatch, which costs more than the rest of a hit, where it can change nothing."""
+def _without_dispatch(sample: Any) -> Callable[..., Any]:
     cache, id_kwarg = sample.cache, sample.lookup_url_kwarg or sample.lookup_field
-    suffix_kwarg = sample.settings.FORMAT_SUFFIX_KWARG
     headers = sample.default_response_headers.items()
-    policies = deepcopy(rules.policies(sample))
-    accepts_json = lru_cache(maxsize=64)(partial(rules.accepts_plain_json, sample))
     stock_404 = sample.stock_404 or sample.get_exception_handler() is exception_handler
     not_found = JSONRenderer().render({"detail": _no_such_row(cache)})
 
-    @wraps(view)
-    def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        meta = request.META
-        if (
-            request.method in ("GET", "HEAD")
-            and "HTTP_AUTHORIZATION" not in meta
-            and not meta.get("QUERY_STRING")
-            and suffix_kwarg not in kwargs
-            and accepts_json(meta.get("HTTP_ACCEPT", "*/*"))
-            and rules.policies(sample) == policies
-        ):
-            try:
-                entry = cache.get(kwargs[id_kwarg])
-            except Unavailable:
-                return unavailable_response()
-            except UsesContext:
-                return view(request, *args, **kwargs)
-            if entry.body:
-                response = tagged(meta, entry, Rendered(entry.body))
-            elif stock_404 and entry.key:
-                response = Rendered(not_found, status=404)
-            else:
-                request._missing_entry = entry  # type: ignore[attr-defined]  # DRF words the 404.
-                return view(request, *args, **kwargs)
-            response.headers["Cache-Status"] = entry.cache_status
-            for header, value in headers:
-                response.headers[header] = value
-            return response
-        return view(request, *args, **kwargs)
+    def answer(request: HttpRequest, _media_type: str, _args: Any, kwargs: Any) -> Any:
+        if request.META.get("QUERY_STRING"):
+            return None
+        try:
+            entry = cache.get(kwargs[id_kwarg])
+        except Unavailable:
+            return unavailable_response()
+        except UsesContext:
+            return None
+        if entry.body:
+            response = _tagged(request, entry, Rendered(entry.body, JSON))
+        elif stock_404 and entry.key:
+            response = Rendered(not_found, JSON, 404)
+        else:
+            request._missing_entry = entry  # type: ignore[attr-defined]  # DRF words the 404.
+            return None
+        response.headers["Cache-Status"] = entry.cache_status
+        for header, value in headers:
+            response.headers[header] = value
+        return response
 
-    return wrapper
+    return answer

@@ -1,0 +1,186 @@
+"""A DRF mixin that caches every GET action as it stands."""
+
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from inspect import iscoroutinefunction
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS
+from django.http import Http404, HttpRequest
+from rest_framework.exceptions import NotFound
+from rest_framework.renderers import BrowsableAPIRenderer, JSONRenderer
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from ...engine.entry import Entry
+from ...reads import trail
+from ...reads.causes import Routine
+from ...reads.read_set import ReadSet
+from ..declaration import Declaration
+from . import rules, storing
+from .names import Uncached, described, name_of
+from .responses import conditional
+from .transactions import View, atomic_unless_a_read, request_transactions
+from .watch import watched_drf_request, watching
+
+LATE_AUTHENTICATION = "It authenticates inside its handler, which a hit skips. Do that before."
+
+
+class CachedViewMixin:
+    """Put it first among the bases of any DRF view or viewset.
+
+    Authentication, view permissions and throttles run on every request. The handler,
+    `finalize_response` and the rendering are what is cached.
+    """
+
+    cache_enabled = True
+    cache_shared = False  # Set it if every permitted caller gets the same answer.
+    cache_lifetime_s: float | None = None
+    cache_using = DEFAULT_DB_ALIAS
+
+    _cache_route: object = None  # What as_view() was given.
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if APIView in cls.__mro__[: cls.__mro__.index(CachedViewMixin)]:
+            raise ImproperlyConfigured(f"Put CachedViewMixin first in {cls.__name__}'s bases.")
+
+    @classmethod
+    def as_view(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        route = repr(described([args, kwargs]))
+        view = super().as_view(*args, **kwargs, _cache_route=route)  # type: ignore[misc]
+        if iscoroutinefunction(view) or getattr(cls, "view_is_async", False):
+            return view
+        sample = cls(**view.initkwargs)
+        if not isinstance(sample.__class__.cache_lifetime_s, property):
+            _declaration(sample)  # Now, so that the cache page and `check` know of it.
+        view = atomic_unless_a_read(_finished(view, sample))
+        is_always_shared = vars(sample).get("cache_shared", cls.cache_shared) is True
+        if is_always_shared and rules.admits_every_reader(sample):
+            return rules.with_short_cut(view, sample, partial(_remembered, sample))
+        return view
+
+    def dispatch(self: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        method = str(request.method).lower()
+        handler = getattr(self, method, None) if method in ("get", "head") else None
+        if handler and not iscoroutinefunction(handler):
+            setattr(self, method, wraps(handler)(partial(_answer, self, handler)))
+        return super().dispatch(request, *args, **kwargs)  # type: ignore[misc]
+
+    def perform_authentication(self, request: Request) -> None:
+        _set_aside(super().perform_authentication, request)  # type: ignore[misc]
+
+    def check_permissions(self, request: Request) -> None:
+        _set_aside(super().check_permissions, request)  # type: ignore[misc]
+
+    def check_throttles(self, request: Request) -> None:
+        _set_aside(super().check_throttles, request, keep=False)  # type: ignore[misc]
+
+
+def _set_aside(step: Callable[[Request], None], request: Request, *, keep: bool = True) -> None:
+    """Run it, and take what it reads out of a shared entry's key, or out of any."""
+    so_far = trail.current.get() or trail.Trail()
+    before = len(so_far.reads)
+    step(request)
+    taken = so_far.take_since(before)
+    so_far.about_caller += taken if keep else ()
+
+
+def _declaration(view: Any) -> Declaration:
+    return _declare(view.__class__, view.cache_lifetime_s, view.cache_using)
+
+
+@cache
+def _declare(cls: type, lifetime_s: float | None, using: str) -> Declaration:
+    label = f"{cls.__module__}.{cls.__qualname__}"
+    return Declaration("view", label, cls.__module__, using=lambda: using, lifetime_s=lifetime_s)
+
+
+def _name(view: Any, request: HttpRequest, format_: tuple[object, ...], *arguments: Any) -> str:
+    given = described(arguments) if any(arguments) else None
+    return name_of(request, view._cache_route, format_, given, shared=view.cache_shared)
+
+
+def _remembered(sample: Any, request: HttpRequest, media_type: str, *arguments: Any) -> Any:
+    declaration, database = _declaration(sample), sample.cache_using
+    try:
+        name = _name(sample, request, (JSONRenderer, media_type, None), *arguments)
+    except Uncached:
+        return None
+    entry = not declaration.is_bypassed(database) and declaration.remembered(name, database)
+    return conditional(request.META, storing.from_entry(entry)) if entry else None
+
+
+def _answer(view: Any, handler: View, request: Request, *args: Any, **kwargs: Any) -> Any:
+    declaration, renderer = _declaration(view), request.accepted_renderer
+    try:
+        if not view.cache_enabled:
+            raise Uncached(Routine("It has opted out."))
+        if isinstance(renderer, BrowsableAPIRenderer):
+            raise Uncached(Routine("The browsable API shows its user and a CSRF token."))
+        if rules.has_own_dispatch(view) and not isinstance(renderer, JSONRenderer):
+            raise Uncached("Its own dispatch() may edit `data`, which only JSON keeps. Use JSON.")
+        if not (view.cache_shared or hasattr(request, "_user")):
+            raise Uncached(LATE_AUTHENTICATION)
+        format_ = type(renderer), request.accepted_media_type, request.version
+        name = _name(view, request._request, format_, args, kwargs)
+        if declaration.is_bypassed(view.cache_using):
+            raise Uncached(storing.IN_A_TRANSACTION)
+    except Uncached as why:
+        cause = why.args[0]
+    else:
+        respond = partial(_respond, view, handler, request, args, kwargs)
+        response = storing.read(declaration, name, request._request, respond)
+        view.finalize_response = partial(_with_own_headers, view)  # It has run, or is in the entry.
+        response.render_again = lambda data: renderer.render(  # type: ignore[attr-defined]
+            data, request.accepted_media_type, view.get_renderer_context() | {"response": response}
+        )
+        return response
+    with request_transactions(request._request):
+        return storing.bypassed(declaration, handler(request, *args, **kwargs), cause)
+
+
+def _with_own_headers(view: Any, request: Request, response: Any, *_: Any, **__: Any) -> Any:
+    """Those that a throttle, for one, has set for this request."""
+    for name in view.headers.keys() - {"Allow", "Vary"}:
+        response[name] = view.headers[name]
+    return response
+
+
+def _respond(
+    view: Any, handler: View, request: Request, args: Any, kwargs: Any, read_set: ReadSet
+) -> Any:
+    shared, original = view.cache_shared, request._request
+    with watching(original, read_set, shared=shared):
+        view.request = watched_drf_request(request, read_set) if shared else request
+        try:
+            # Asked again while watched: a hit that skips the dispatch does not ask.
+            read_set.refuse("" if view.cache_enabled else Routine("It has opted out."))
+            with request_transactions(original):
+                try:
+                    response = handler(view.request, *args, **kwargs)
+                except (Http404, NotFound) as error:
+                    response = view.handle_exception(error)
+            response = view.finalize_response(view.request, response, *args, **kwargs)
+            return storing.rendered(original, response)
+        finally:
+            view.request = request
+
+
+def _finished(view: View, sample: Any) -> View:
+    """After the whole dispatch, which may be the project's own and edit the data."""
+    may_edit = rules.has_own_dispatch(sample)
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        response = view(request, *args, **kwargs)
+        if not (render_again := getattr(response, "render_again", None)):
+            return response
+        if may_edit and "data" in vars(response):
+            response.content = render_again(response.data)
+            if response.has_header("ETag"):
+                response["ETag"] = Entry.etag_of(response.content)
+        return conditional(request.META, response)
+
+    return wrapper

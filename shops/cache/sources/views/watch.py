@@ -1,0 +1,111 @@
+"""Notices a handler that reads more of its request than its entry's name covers."""
+
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.utils.functional import SimpleLazyObject
+
+from ...reads.read_set import ReadSet
+from .names import CONDITIONS, REQUEST_IDS
+
+_ABOUT_THE_URL = CONDITIONS | {
+    *("CONTENT_LENGTH", "HTTP_CONTENT_LENGTH", "HTTP_HOST", "HTTP_X_FORWARDED_HOST"),
+    *("HTTP_X_FORWARDED_PORT", "PATH_INFO", "QUERY_STRING", "REQUEST_METHOD", "SCRIPT_NAME"),
+    *("SERVER_NAME", "SERVER_PORT", "wsgi.url_scheme", "scheme", "path", "root_path"),
+}
+_EVERYTHING = "every header"
+
+
+def refuse_to_share(read_set: ReadSet, what: str) -> None:
+    read_set.refuse(f"It is shared, but reads {what}. Stop sharing it, or stop reading that.")
+
+
+@contextmanager
+def watching(
+    request: Any, read_set: ReadSet, *, shared: bool, also: tuple[str, ...] = ()
+) -> Iterator[None]:
+    """Put stand-ins on the request itself, since code may reach it by a thread-local too."""
+    allowed = {*_ABOUT_THE_URL, *also, *(settings.SECURE_PROXY_SSL_HEADER or ())[:1]}
+
+    def note(key: str) -> None:
+        if shared and key not in allowed:
+            refuse_to_share(read_set, key)
+        elif key in REQUEST_IDS or key == _EVERYTHING:
+            read_set.refuse(f"It reads {key}, which can differ on every request. Stop that.")
+
+    def note_header(name: str) -> None:
+        note(name if name == _EVERYTHING else f"HTTP_{name.upper().replace('-', '_')}")
+
+    stand_ins: dict[str, Any] = {
+        name: _Watched(getattr(request, name), note_header if name == "headers" else note)
+        for name in ("headers", "META", "environ", "scope")
+        if hasattr(request, name)
+    }
+    for name in ("COOKIES", "session", "user", "auser", "auth") if shared else ():
+        if getattr(request, name, None) is not None:
+            stand_ins[name] = _stand_in(getattr(request, name), note, f"request.{name}")
+    originals = {name: getattr(request, name) for name in stand_ins}
+    vars(request).update(stand_ins)
+    try:
+        yield
+    finally:
+        for name, original in originals.items():
+            if vars(request).get(name) is stand_ins[name]:  # Else the handler has replaced it.
+                vars(request)[name] = original
+
+
+def watched_drf_request(request: Any, read_set: ReadSet) -> Any:
+    """The same request, through a class that notices who it is asked about."""
+    cls = _watching_class(request.__class__)
+    twin = cls.__new__(cls)
+    twin.__dict__, twin.read_set = request.__dict__, read_set
+    return twin
+
+
+@cache
+def _watching_class(base: Any) -> Any:
+    def watched(name: str) -> property:
+        def get(self: Any) -> Any:
+            refuse_to_share(self.read_set, f"request.{name}")
+            return getattr(base, name).fget(self)
+
+        return property(get, getattr(base, name).fset)
+
+    members = {name: watched(name) for name in ("user", "auth", "successful_authenticator")}
+    return type(base.__name__, (base,), {"__slots__": ("read_set",), **members})
+
+
+def _stand_in(value: Any, note: Callable[[str], None], name: str) -> Any:
+    def use() -> Any:
+        note(name)
+        return value
+
+    return (lambda: use()()) if name == "request.auser" else SimpleLazyObject(use)
+
+
+class _Watched(MutableMapping[str, Any]):
+    def __init__(self, items: Any, note: Callable[[str], None]) -> None:
+        self._items, self._note = items, note
+
+    def __getitem__(self, key: str) -> Any:
+        self._note(key)
+        return self._items[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._items[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        self._note(_EVERYTHING)
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
