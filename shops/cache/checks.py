@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from django.apps import apps
@@ -10,6 +9,7 @@ from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connections
+from django.urls import get_resolver
 
 from . import middleware
 from .changes import triggers, watched
@@ -63,7 +63,7 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
 
 def _check_middleware() -> Iterator[checks.CheckMessage]:
     if getattr(settings, "ROOT_URLCONF", None):
-        import_module(settings.ROOT_URLCONF)  # Which declares the views.
+        get_resolver().url_patterns  # noqa: B018  # Importing them declares the views.
     if not middleware.is_installed() and any(e.kind == "view" for e in declarations.values()):
         yield checks.Warning("No view is cached.", NO_MIDDLEWARE, id="shopcache.W007")
 
