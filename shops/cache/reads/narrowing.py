@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
-from .plan import TableRead
+from .plan import CONTENT_TYPES, TableRead
 
 Column = tuple[str, str]  # An alias in FROM, and one of its columns.
 
@@ -80,7 +80,9 @@ class Scope:
         self._find_bounds()
 
     def by_parameter(self, alias: str, table: Table) -> TableRead | None:
-        for column in table.recorded:
+        # A content type is shared by too many rows to be the first choice.
+        keys = table.foreign_keys
+        for column in sorted(table.recorded, key=lambda name: CONTENT_TYPES in keys.get(name, ())):
             if bound := self._bounds.get((alias, column)):
                 return TableRead(table.name, column, bound.parameters)
         return None

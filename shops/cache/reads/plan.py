@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+CONTENT_TYPES = "django_content_type"
+
 
 @dataclass(frozen=True)
 class TableRead:

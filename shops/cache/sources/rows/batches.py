@@ -10,6 +10,7 @@ from django.db import connections
 from django.db.models import ForeignKey, ManyToOneRel, Model
 
 from ...changes.watched import table_name
+from ...reads.plan import CONTENT_TYPES
 from ...reads.read_set import ReadSet
 
 Key = tuple[str, str, str]  # A table, a column and a value.
@@ -17,7 +18,8 @@ Held = Iterable[tuple[type[Model], dict[str, Any]]]  # Each instance's model and
 
 
 def present(instances: Iterable[Model]) -> Held:
-    return ((type(instance), vars(instance)) for instance in instances)
+    """A copy, because rendering may change the instances."""
+    return [(type(instance), vars(instance).copy()) for instance in instances]
 
 
 def absent(model: type[Model], pk: Any) -> Held:
@@ -63,4 +65,9 @@ def _places(model: type[Model]) -> list[tuple[tuple[str, str], Any]]:
             pairs.append((relation.field.target_field, relation.field))
         elif object_id := getattr(relation, "object_id_field_name", None):  # A generic relation.
             pairs.append((model._meta.pk, relation.related_model._meta.get_field(object_id)))  # type: ignore[union-attr]
-    return [((table_name(other.model), other.column.lower()), own) for own, other in pairs]
+    return [
+        ((table_name(other.model), other.column.lower()), own)
+        for own, other in pairs
+        # A generic relation's query names one content type for every row of the batch.
+        if not (other.is_relation and table_name(other.related_model) == CONTENT_TYPES)
+    ]

@@ -148,18 +148,18 @@ class ModelCache:
         with recording(read_set):
             rows, bodies = self._rows(names), []
             planned = min(read_set.statements, self._query.most_statements)
-            for row in rows:
-                bodies.append(self._render(row))
-                # Rows share prefetched instances, so one row's query may serve a later row too.
-                if read_set.statements > planned:
-                    self._one_at_a_time = True
-                    return None
             held = [
                 batches.absent(self.model, self.ids.pk(name))
                 if row is None
                 else batches.present(instances_held(row, self._query.steps))
                 for name, row in zip(names, rows, strict=True)
             ]
+            for row in rows:
+                bodies.append(self._render(row))
+                # Rows share prefetched instances, so one row's query may serve a later row too.
+                if read_set.statements > planned:
+                    self._one_at_a_time = True
+                    return None
             read_set.is_routed = False
             return list(zip(bodies, batches.split(read_set, held, filter_values), strict=True))
 
