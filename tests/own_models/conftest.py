@@ -5,6 +5,7 @@ import psycopg
 import pytest
 
 from tests.own_models.project import Project
+from tests.zoo.fixtures import *  # noqa: F403
 
 
 @pytest.fixture

@@ -1,20 +1,29 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
+from rest_framework.generics import RetrieveAPIView
 
-from library.caches import book_cache
-from library.factories import BookFactory
-from library.models import Author, Book, Review
-from library.views import BookDetail
-from zoo.caches import record_cache, serializer, text
-from zoo.models import Record
+from shops.cache.views import CachedRetrieveMixin
+from tests.zoo.declarations import RecordsApart, book_cache, serializer, text
+from tests.zoo.factories import BookFactory
+from tests.zoo.models import Author, Book, Record, Review
 
-pytestmark = pytest.mark.django_db(transaction=True, databases=["default", "second"])
+pytestmark = [
+    pytest.mark.usefixtures("zoo"),
+    pytest.mark.django_db(transaction=True, databases=["default", "second"]),
+]
+
+
+class BookDetail(CachedRetrieveMixin, RetrieveAPIView):
+    cache = book_cache
 
 
 class ReadsFromTheReplica:
     def db_for_read(self, model, **hints):
         return "second"
+
+    def db_for_write(self, model, **hints):
+        return "default"
 
 
 @pytest.fixture
@@ -23,7 +32,7 @@ def book(settings):
     book = BookFactory()
     Author.objects.using("second").create(pk=book.author_id, name="Austen")
     Book.objects.using("second").create(pk=book.pk, author_id=book.author_id, title="Emma")
-    settings.DATABASE_ROUTERS = [ReadsFromTheReplica(), *settings.DATABASE_ROUTERS]
+    settings.DATABASE_ROUTERS = [ReadsFromTheReplica()]
     return book
 
 
@@ -53,7 +62,9 @@ def test_a_lagging_replica_grants_no_access_to_a_newer_payload(book, rf):
     assert view(rf.get("/"), pk=book.pk).status_code == 404
 
 
-def test_a_model_in_a_second_database_is_cached_and_invalidated(changes):
+def test_a_model_in_a_second_database_is_cached_and_invalidated(changes, declare, settings):
+    settings.DATABASE_ROUTERS = [RecordsApart()]
+    record_cache = declare(serializer(Record, "text"))
     record = Record(pk=1, text="Fed")
     changes(record_cache, 1, record.save, lambda: Record.objects.update(text="Washed"))
     with transaction.atomic(using="second"):
@@ -63,6 +74,7 @@ def test_a_model_in_a_second_database_is_cached_and_invalidated(changes):
     assert record_cache.get(1).data == {"text": "Washed"}
 
 
-def test_a_relation_into_another_database_is_refused(declare):
+def test_a_relation_into_another_database_is_refused(declare, settings):
+    settings.DATABASE_ROUTERS = [RecordsApart()]
     with pytest.raises(ImproperlyConfigured, match=r"zoo\.Keeper, which is in another database"):
         declare(serializer(Record, keeper=text("keeper.name")))

@@ -38,17 +38,13 @@ def test_every_worker_sees_each_write(project, server):
         assert "Traceback" not in site.output
 
 
-def test_a_payloads_shape_is_the_same_in_every_process(project):
-    code = """
-        from django.utils import translation
-        from shops.cache import declared
-        translation.activate({!r})
-        print(*(cache.payload.shape() for cache in declared()))
+def test_lending_under_the_mutex_shows_at_once(project):
+    project.migrate_and_add_a_book()
+    output = project.shell(
         """
-    project.configure("from checks.settings import *")
-    first, second = (
-        project.shell(code.format(language), PYTHONHASHSEED=seed)
-        for seed, language in [(1, "en"), (2, "fr")]
+        from library.caches import book_cache
+        from library.services import lend
+        print(book_cache.get(1).data["copies"], lend(1), lend(1), book_cache.get(1).data["copies"])
+        """
     )
-    assert first == second
-    assert len(set(first.split())) > 10
+    assert output == "1 True False 0\n"

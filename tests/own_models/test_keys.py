@@ -2,13 +2,12 @@ import uuid
 
 import pytest
 
-from checks.conftest import is_hit
-from library.caches import book_cache
-from library.factories import BookFactory
-from zoo.caches import animal_cache, species_cache
-from zoo.models import Animal, Species
+from tests.zoo.declarations import animal_cache, book_cache, species_cache
+from tests.zoo.factories import BookFactory
+from tests.zoo.fixtures import is_hit
+from tests.zoo.models import Animal, Species
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = pytest.mark.usefixtures("zoo")
 
 AWKWARD = ["", " ", "a b", "A B", "a%20b", "{a}", "*", "a:b", "it's", "a\nb", "熊猫", "1", "01"]
 

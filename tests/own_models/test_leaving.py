@@ -15,7 +15,7 @@ with connection.cursor() as cursor:
         "SELECT tgname FROM pg_trigger UNION SELECT proname FROM pg_proc "
         "UNION SELECT tablename FROM pg_tables"
     )
-    print(*(name for name, in cursor.fetchall() if name.startswith("shopcache")))
+    print("Left:", *(name for name, in cursor.fetchall() if name.startswith(("shopcache", "shopwatch"))))
 """
 
 
@@ -25,12 +25,12 @@ def test_undeclaring_a_model_and_migrating_removes_its_triggers(project):
     (copy / "caches.py").unlink()
     (copy / "admin.py").unlink()
     output = project.run("-P", "manage.py", "shell", "-v0", "-c", SCRIPT.format(arguments=[]))
-    assert set(output.split()) - {"shopcache_record"} == {"shopcache_change"}
+    assert set(output.split()) - {"shopcache_record_rows"} == {"Left:", "shopcache_changed_row"}
 
 
 def test_migrating_to_zero_leaves_nothing_and_reads_stay_right(project):
     project.migrate_and_add_a_book()
-    assert project.shell(SCRIPT.format(arguments=["shopcache", "zero"])).strip() == ""
+    assert project.shell(SCRIPT.format(arguments=["shopcache", "zero"])).endswith("Left:\n")
     output = project.shell(
         """
         from library.caches import book_cache

@@ -3,15 +3,30 @@
 from io import StringIO
 
 import pytest
+from django.contrib import admin
 from django.core.management import CommandError, call_command
+from django.urls import path
 
-from checks.conftest import is_hit
-from library.factories import BookFactory
 from shops.cache import declared
-from zoo.caches import animal_cache, species_cache
-from zoo.models import Bird, Record, Species
+from shops.cache.admin import CacheAdminMixin
+from tests.zoo.declarations import RecordsApart, animal_cache, book_cache, serializer, species_cache
+from tests.zoo.factories import BookFactory
+from tests.zoo.fixtures import is_hit
+from tests.zoo.models import Bird, Book, Record, Species
 
-pytestmark = pytest.mark.django_db(transaction=True, databases=["default", "second"])
+pytestmark = [
+    pytest.mark.usefixtures("zoo"),
+    pytest.mark.django_db(transaction=True, databases=["default", "second"]),
+]
+
+
+class BookAdmin(CacheAdminMixin, admin.ModelAdmin):
+    cache = book_cache
+
+
+site = admin.AdminSite()
+site.register(Book, BookAdmin)
+urlpatterns = [path("admin/", site.urls)]
 
 
 def command(*args):
@@ -21,8 +36,10 @@ def command(*args):
 
 
 @pytest.fixture
-def rows():
-    """A row of several cached models, by cache."""
+def rows(declare, settings):
+    """A row of several cached models, by cache. One is in the second database."""
+    settings.DATABASE_ROUTERS = [RecordsApart()]
+    declare(serializer(Record, "text"))
     made = [
         BookFactory(),
         Bird.objects.create(name="Polly"),
@@ -32,7 +49,7 @@ def rows():
     return {cache: row for cache in declared() for row in made if isinstance(row, cache.model)}
 
 
-def test_the_commands_take_every_kind_of_id(rows):
+def test_the_commands_take_every_kind_of_id(rows, settings):
     assert {animal_cache, species_cache} < rows.keys()
     for cache, row in rows.items():
         model = f"--model={cache.label}"
@@ -44,7 +61,8 @@ def test_the_commands_take_every_kind_of_id(rows):
     assert command("check_cache").count(": 0 wrong") == len(declared())
     command("invalidate", "--all")
     assert not any(is_hit(cache.get(row.pk)) for cache, row in rows.items())
-    with pytest.raises(CommandError, match=r"Choose with --model: library\.Book"):
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {"DEFAULT_MODEL": ""}
+    with pytest.raises(CommandError, match=r"Choose with --model: .*zoo\.Book"):
         command("warm_cache")
 
 
@@ -59,8 +77,9 @@ def test_the_cache_page_and_the_metrics_show_every_model(rows, admin_client):
     assert admin_client.get("/healthz").json()["status"] == "ok"
 
 
+@pytest.mark.urls(__name__)
 def test_a_models_admin_shows_and_warms_its_entries(admin_client):
     pk = BookFactory().pk
-    response = admin_client.post(f"/admin/library/book/{pk}/cache/", {"do": "warm"}, follow=True)
+    response = admin_client.post(f"/admin/zoo/book/{pk}/cache/", {"do": "warm"}, follow=True)
     assert "Warmed 1 book" in response.text
-    assert "cache-state fresh" in admin_client.get("/admin/library/book/").text
+    assert "cache-state fresh" in admin_client.get("/admin/zoo/book/").text

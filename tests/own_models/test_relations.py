@@ -1,28 +1,32 @@
-from checks.conftest import is_hit
-from library.caches import book_cache
-from library.factories import AuthorFactory, BookFactory
-from library.models import Author, Book, Country, Review, Tag
+import pytest
+
 from shops.cache import deferred_invalidation
-from zoo import caches
-from zoo.models import (
+from tests.zoo import declarations as caches
+from tests.zoo.declarations import book_cache
+from tests.zoo.factories import AuthorFactory, BookFactory
+from tests.zoo.fixtures import is_hit, update
+from tests.zoo.models import (
     Animal,
+    Author,
     Bird,
+    Book,
     Chip,
+    Country,
     Egg,
     House,
     Keeper,
     Pen,
+    Review,
     Shift,
     Sign,
     Site,
     Species,
     Star,
+    Tag,
     Tank,
 )
 
-
-def update(row, **values):
-    return lambda: type(row)._base_manager.filter(pk=row.pk).update(**values)
+pytestmark = pytest.mark.usefixtures("zoo")
 
 
 def test_a_foreign_key(changes):
@@ -37,7 +41,7 @@ def test_a_foreign_key(changes):
     )
 
 
-def test_a_write_leaves_the_rows_that_do_not_embed_it_cached(transactional_db):
+def test_a_write_leaves_the_rows_that_do_not_embed_it_cached():
     book, other = BookFactory.create_batch(2)
     book_cache.get_many([book.pk, other.pk])
     update(book.author, name="Eliot")()
@@ -183,7 +187,7 @@ def test_stock_fields_render_as_in_drf_and_the_default_manager_hides_rows(change
     changes(caches.sign_cache, 1, sign.save, update(sign, cost=2), update(sign, hidden=True))
 
 
-def test_load_gives_the_cached_etag(transactional_db):
+def test_load_gives_the_cached_etag():
     book = BookFactory()
     Review.objects.create(pk=2, book=book, stars=2)  # First in a PostgreSQL table.
     first = Review.objects.create(pk=1, book=book, stars=3)
@@ -193,7 +197,7 @@ def test_load_gives_the_cached_etag(transactional_db):
     assert book_cache.load(book.pk).data["stars"] == [2]
 
 
-def test_load_neither_reads_nor_fills_the_cache(transactional_db):
+def test_load_neither_reads_nor_fills_the_cache():
     book = BookFactory(title="Old")
     book_cache.load(book.pk)
     assert book_cache.get(book.pk).source == "rebuilt"
@@ -203,7 +207,7 @@ def test_load_neither_reads_nor_fills_the_cache(transactional_db):
     assert book_cache.load(0).body is book_cache.load("no id").body is None
 
 
-def test_a_batch_costs_one_query_and_one_for_each_list(db, django_assert_num_queries):
+def test_a_batch_costs_one_query_and_one_for_each_list(django_assert_num_queries):
     books = BookFactory.create_batch(20)
     with django_assert_num_queries(3):
         assert all(entry.body for entry in book_cache.get_many(book.pk for book in books))

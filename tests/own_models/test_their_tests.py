@@ -52,6 +52,6 @@ def test_the_flush_after_a_case_ends_the_threads_that_hold_connections(transacti
     before = set(threading.enumerate())
     shop_cache.get(1)
     started = set(threading.enumerate()) - before
-    assert "shopcache-worker" in {thread.name for thread in started}
+    assert "shopcache" in {thread.name for thread in started}
     call_command("flush", interactive=False)
     wait_until(lambda: not any(thread.is_alive() for thread in started))

@@ -2,8 +2,11 @@
 
 import base64
 from functools import cached_property
+from pathlib import Path
 
 import pytest
+import rest_framework
+from django.conf import global_settings
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.mixins import LoginRequiredMixin
 from django.contrib.auth.models import User
@@ -18,22 +21,20 @@ from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import authentication, filters, permissions, throttling, versioning
 from rest_framework.decorators import action
 from rest_framework.exceptions import AuthenticationFailed
-from rest_framework.generics import RetrieveAPIView, RetrieveUpdateAPIView
+from rest_framework.generics import GenericAPIView, RetrieveAPIView, RetrieveUpdateAPIView
 from rest_framework.response import Response
 from rest_framework.routers import DefaultRouter
+from rest_framework.settings import api_settings
 from rest_framework.views import APIView
 from rest_framework.viewsets import ModelViewSet
 
-from library.caches import book_cache
-from library.factories import BookFactory
-from library.models import Book, Review
-from library.serializers import BookSerializer
 from shops.cache import Unavailable
 from shops.cache.views import CachedRetrieveMixin
-from zoo.caches import serializer, sign_cache
-from zoo.models import Sign
+from tests.zoo.declarations import BookSerializer, book_cache, serializer, sign_cache
+from tests.zoo.factories import BookFactory
+from tests.zoo.models import Book, Review, Sign
 
-pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.urls(__name__)]
+pytestmark = [pytest.mark.usefixtures("zoo"), pytest.mark.urls(__name__)]
 urlpatterns = []
 
 
@@ -53,8 +54,22 @@ class Cached(CachedRetrieveMixin, RetrieveUpdateAPIView):
     cache = book_cache
 
 
+@pytest.fixture
+def stock_settings(settings, monkeypatch):
+    """Those of a new project, in place of the site's. DRF copies some to its classes on import."""
+    settings.REST_FRAMEWORK = {}
+    stock_templates = Path(rest_framework.__file__).with_name("templates")
+    settings.TEMPLATES = [settings.TEMPLATES[0] | {"DIRS": [stock_templates]}]
+    settings.AUTHENTICATION_BACKENDS = global_settings.AUTHENTICATION_BACKENDS
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if name.startswith("django.")]
+    monkeypatch.setattr(APIView, "permission_classes", api_settings.DEFAULT_PERMISSION_CLASSES)
+    stock = api_settings.DEFAULT_AUTHENTICATION_CLASSES
+    monkeypatch.setattr(APIView, "authentication_classes", stock)
+    monkeypatch.setattr(GenericAPIView, "pagination_class", None)
+
+
 @pytest.fixture(autouse=True)
-def books(transactional_db):
+def books(zoo, stock_settings):
     """Emma, which is in, and Persuasion, which is out. Both are cached."""
     User.objects.create_user("ann", password="right")
     Review.objects.create(book=BookFactory(pk=1), stars=5)

@@ -1,8 +1,74 @@
-"""Every kind of key and relation that the library lacks."""
+"""Every kind of key, relation and manager."""
 
 import uuid
+from contextvars import ContextVar
 
+from django.contrib.contenttypes.fields import GenericForeignKey, GenericRelation
+from django.contrib.contenttypes.models import ContentType
 from django.db import models
+
+# By model: what its default manager does to its queryset for the present caller.
+manager_rules = ContextVar("manager_rules")
+
+
+class Country(models.Model):
+    name = models.CharField(max_length=100)
+
+
+class Author(models.Model):
+    name = models.CharField(max_length=100)
+    country = models.ForeignKey(Country, models.SET_NULL, null=True)
+    notes = GenericRelation("Note")
+
+
+class Tag(models.Model):
+    name = models.CharField(max_length=100)
+
+
+class Book(models.Model):
+    title = models.CharField(max_length=200)
+    copies = models.PositiveIntegerField(default=1)
+    author = models.ForeignKey(Author, models.CASCADE)
+    tags = models.ManyToManyField(Tag)
+    notes = GenericRelation("Note")
+
+
+class Review(models.Model):
+    book = models.ForeignKey(Book, models.CASCADE, related_name="reviews")
+    stars = models.PositiveSmallIntegerField()
+
+
+class Note(models.Model):
+    text = models.CharField(max_length=100)
+    content_type = models.ForeignKey(ContentType, models.CASCADE, related_name="+")
+    object_id = models.PositiveIntegerField()
+    about = GenericForeignKey()
+
+    class Meta:
+        indexes = [models.Index(fields=["content_type", "object_id"])]
+
+
+class Ruled(models.Manager):
+    def get_queryset(self):
+        rule = manager_rules.get({}).get(self.model, models.QuerySet.all)
+        return rule(super().get_queryset())
+
+
+class Tour(models.Model):
+    name = models.CharField(max_length=100, default="")
+    tenant = models.CharField(max_length=10, default="", db_index=True)
+    ends = models.DateTimeField(null=True)
+    guide = models.ForeignKey("Keeper", models.SET_NULL, null=True)
+
+    objects = Ruled()
+
+
+class Stop(models.Model):
+    tour = models.ForeignKey(Tour, models.CASCADE, related_name="stops")
+    name = models.CharField(max_length=100, default="")
+    hidden = models.BooleanField(default=False)
+
+    objects = Ruled()
 
 
 class Species(models.Model):
@@ -54,7 +120,7 @@ class Star(Animal):
 
 
 class Record(models.Model):
-    """Routed to the second database."""
+    """Some tests route it to the second database."""
 
     text = models.TextField()
     keeper = models.ForeignKey(Keeper, models.DO_NOTHING, "+", null=True, db_constraint=False)

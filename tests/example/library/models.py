@@ -1,13 +1,8 @@
 from django.db import models
 
 
-class Country(models.Model):
-    name = models.CharField(max_length=100)
-
-
 class Author(models.Model):
     name = models.CharField(max_length=100)
-    country = models.ForeignKey(Country, models.SET_NULL, null=True)
 
 
 class Tag(models.Model):
