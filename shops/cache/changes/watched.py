@@ -40,15 +40,18 @@ def watched_models() -> dict[str, type[Model]]:
             models += [model, *(through(field) for field in model._meta.many_to_many)]
     for model in models:  # It grows as it is read.
         more = [model._meta.concrete_model, *model._meta.get_parent_list()]
-        for field in model._meta.fields:  # A generic relation asks for its content type.
-            if field.is_relation and field.related_model._meta.label == "contenttypes.ContentType":  # type: ignore[union-attr]
-                more.append(field.related_model)
+        # A generic relation asks for its content type.
+        more += [field.related_model for field in model._meta.fields if is_content_type(field)]  # type: ignore[misc]
         models += [each for each in more if each and each not in models]
     return {table_name(model): model for model in models if not model._meta.proxy}
 
 
 def through(many_to_many: Any) -> type[Model]:
     return many_to_many.remote_field.through
+
+
+def is_content_type(field: Any) -> bool:
+    return bool(field.is_relation) and field.related_model._meta.label == "contenttypes.ContentType"
 
 
 def databases() -> list[str]:
@@ -68,6 +71,7 @@ def key_columns(model: type[Model]) -> list[str]:
         if field.unique or field.is_relation or field.db_index or field.name in indexed
     ]
     fields.sort(key=lambda field: (not field.primary_key, not field.unique, not field.is_relation))
+    fields.sort(key=is_content_type)  # Many rows share each.
     return [field.column.lower() for field in fields][:MAX_KEY_COLUMNS]
 
 

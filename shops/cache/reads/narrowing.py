@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
-from .plan import CONTENT_TYPES, TableRead
+from .plan import TableRead
 
 Column = tuple[str, str]  # An alias in FROM, and one of its columns.
 
@@ -80,9 +80,7 @@ class Scope:
         self._find_bounds()
 
     def by_parameter(self, alias: str, table: Table) -> TableRead | None:
-        # A content type is shared by too many rows to be the first choice.
-        keys = table.foreign_keys
-        for column in sorted(table.recorded, key=lambda name: CONTENT_TYPES in keys.get(name, ())):
+        for column in table.recorded:
             if bound := self._bounds.get((alias, column)):
                 return TableRead(table.name, column, bound.parameters)
         return None

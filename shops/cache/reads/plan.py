@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-CONTENT_TYPES = "django_content_type"
-
 
 @dataclass(frozen=True)
 class TableRead:

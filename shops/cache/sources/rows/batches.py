@@ -9,8 +9,7 @@ from typing import Any
 from django.db import connections
 from django.db.models import ForeignKey, ManyToOneRel, Model
 
-from ...changes.watched import table_name
-from ...reads.plan import CONTENT_TYPES
+from ...changes.watched import is_content_type, table_name
 from ...reads.read_set import ReadSet
 
 Key = tuple[str, str, str]  # A table, a column and a value.
@@ -69,5 +68,5 @@ def _places(model: type[Model]) -> list[tuple[tuple[str, str], Any]]:
         ((table_name(other.model), other.column.lower()), own)
         for own, other in pairs
         # A generic relation's query names one content type for every row of the batch.
-        if not (other.is_relation and table_name(other.related_model) == CONTENT_TYPES)
+        if not is_content_type(other)
     ]
