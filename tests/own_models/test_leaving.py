@@ -15,7 +15,8 @@ with connection.cursor() as cursor:
         "SELECT tgname FROM pg_trigger UNION SELECT proname FROM pg_proc "
         "UNION SELECT tablename FROM pg_tables"
     )
-    print("Left:", *(name for name, in cursor.fetchall() if name.startswith(("shopcache", "shopwatch"))))
+    ours = ("shopcache", "shopwatch")
+    print("Left:", *(name for name, in cursor.fetchall() if name.startswith(ours)))
 """
 
 

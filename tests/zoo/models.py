@@ -40,7 +40,8 @@ class Review(models.Model):
 
 class Note(models.Model):
     text = models.CharField(max_length=100)
-    content_type = models.ForeignKey(ContentType, models.CASCADE, related_name="+")
+    # The zoo has no migrations, so its tables are made before that of the content types.
+    content_type = models.ForeignKey(ContentType, models.CASCADE, "+", db_constraint=False)
     object_id = models.PositiveIntegerField()
     about = GenericForeignKey()
 
