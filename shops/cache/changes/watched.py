@@ -41,7 +41,7 @@ def watched_models() -> dict[str, type[Model]]:
     for model in models:  # It grows as it is read.
         more = [model._meta.concrete_model, *model._meta.get_parent_list()]
         # A generic relation asks for its content type.
-        more += [field.related_model for field in model._meta.fields if is_content_type(field)]  # type: ignore[misc]
+        more += [field.related_model for field in model._meta.fields if is_content_type(field)]
         models += [each for each in more if each and each not in models]
     return {table_name(model): model for model in models if not model._meta.proxy}
 
