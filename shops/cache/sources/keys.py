@@ -23,6 +23,11 @@ def variant(identity: str, database: str, scopes: frozenset[str]) -> str:
     return digest(usual, [(scope, value_of(scope, database)) for scope in sorted(scopes)])
 
 
+def may_follow_a_tenant(scopes: frozenset[str]) -> bool:
+    """Whether a key depends on the project's own code."""
+    return bool(scopes) or _key_function() is not str
+
+
 def forget() -> None:
     for each in (_variant, _key_function, settings_digest):
         each.cache_clear()
