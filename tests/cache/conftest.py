@@ -12,6 +12,8 @@ from django.db import connection, connections
 
 from shops.cache.engine import freshness, memory
 from shops.cache.redis import locks
+from shops.cache.sources import declaration
+from shops.cache.sources.rows import model_cache
 from shops.cache.sources.rows.query import Query
 from shops.cache.sources.wiring import wiring_of
 from tests.cache.support import Gate, Process
@@ -33,6 +35,16 @@ def live_cache(transactional_db, redis, settings, monkeypatch):
     monkeypatch.setattr(freshness, "ABANDON_S", 60)
     monkeypatch.setattr(locks, "LOCK_MS", 60_000)
     settings.SHOP_CACHE = settings.SHOP_CACHE | {"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 30}
+
+
+@pytest.fixture(autouse=True)
+def _forget_declarations():
+    """What a test declares would otherwise show on the cache page in later tests."""
+    functions, models = dict(declaration.declarations), model_cache.declared()
+    yield
+    declaration.declarations.clear()
+    declaration.declarations.update(functions)
+    model_cache._declared[:] = models
 
 
 @pytest.fixture

@@ -3,11 +3,14 @@
 import threading
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
+from inspect import iscoroutinefunction
 
 import pytest
 from django.conf import settings
 from django.db import connection
 
+from shops.cache import cached
 from shops.cache.changes.catalog import CHANGE_TABLE
 from shops.cache.sources import wiring
 from shops.caches import shop_cache
@@ -116,6 +119,28 @@ def script(name):
 
 def rename(shop, name="new"):
     Shop.objects.filter(pk=shop.pk).update(name=name)
+
+
+def name_in_database(pk):
+    return Shop.objects.get(pk=pk).name
+
+
+def counted(function, **options):
+    """@cached, with the arguments of each real run in its `runs`."""
+    runs = []
+
+    def run(*args, **kwargs):
+        runs.append(args)
+        return function(*args, **kwargs)
+
+    async def run_async(*args, **kwargs):
+        return await run(*args, **kwargs)
+
+    wrapper = cached(**options)(
+        wraps(function)(run_async if iscoroutinefunction(function) else run)
+    )
+    wrapper.runs = runs
+    return wrapper
 
 
 def name_of(entry):

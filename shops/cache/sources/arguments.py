@@ -2,7 +2,9 @@
 
 import inspect
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -59,8 +61,10 @@ def plain(value: Any, depth: int = 0) -> object:
     name = f"{kind.__module__}.{kind.__qualname__}"
     if isinstance(value, Enum | _PLAIN):
         return name, repr(value), isinstance(value, datetime) and value.isoformat()
-    if isinstance(value, str | Promise):
-        return name, str(value)
+    if isinstance(value, str | Promise):  # A secret's own __str__ may hide its text.
+        return name, str.__str__(value) if issubclass(kind, str) else str(value)
+    if isinstance(value, type) and _global_name(value):
+        return name, _global_name(value)
     if isinstance(value, list | tuple):
         return name, [plain(item, depth + 1) for item in value]
     if isinstance(value, set | frozenset):
@@ -82,17 +86,39 @@ def plain(value: Any, depth: int = 0) -> object:
 
 
 def captured(function: Callable[..., Any]) -> list[object]:
-    """What a closure holds, since another process may declare its closures in another order."""
-    found: list[object] = []
-    for cell in getattr(inspect.unwrap(function), "__closure__", None) or ():
-        try:
-            value = cell.cell_contents
-            is_global = "<" not in getattr(value, "__qualname__", "<") and not inspect.ismethod(
-                value
-            )
-            found.append((value.__module__, value.__qualname__) if is_global else plain(value))
-        except ValueError:  # Not assigned yet, as when the function calls itself.
-            found.append(None)
-        except TypeError:  # It cannot be described, so no other declaration may share its entries.
-            found.append(os.urandom(16))
+    """What a function holds, since another process may declare its like in another order."""
+    held = _held(inspect.unwrap(function))
+    # What cannot be described might differ, so then no other process shares its entries.
+    found = [_described(value) or os.urandom(16) for value in held]
+    while hasattr(function, "__wrapped__"):  # Decorators hold their options, and much else.
+        found += map(_described, _held(function))
+        function = function.__wrapped__
     return found
+
+
+def _held(function: Any) -> Iterator[object]:
+    if inspect.ismethod(function):
+        yield function.__self__
+    if "<" in getattr(function, "__qualname__", ""):  # There may be many, with other defaults.
+        yield from getattr(function, "__defaults__", None) or ()
+        yield from (getattr(function, "__kwdefaults__", None) or {}).values()
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # Not assigned yet, as when the function calls itself.
+            yield cell.cell_contents
+
+
+def _described(value: object) -> object:
+    try:
+        return _global_name(value) or [plain(value)]
+    except TypeError:
+        return None
+
+
+def _global_name(value: Any) -> str:
+    """The name by which a class or function can be imported, if it has one."""
+    if not (issubclass(type(value), type) or inspect.isfunction(value)):
+        return ""
+    found = sys.modules.get(value.__module__)
+    for part in value.__qualname__.split("."):
+        found = getattr(found, part, None)
+    return f"{value.__module__}:{value.__qualname__}" if found is value else ""

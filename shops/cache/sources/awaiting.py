@@ -1,10 +1,10 @@
 """The engine blocks, so async code reaches it through a thread, and loads on its own event loop."""
 
 import asyncio
-import contextvars
 import os
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,21 +14,29 @@ from django.db import connections
 from ..changes.hook import finish_open_statements
 from ..clock import monotonic
 from .declaration import Declaration
+from .keys import may_follow_a_tenant
 from .wiring import wiring_of
 
 T = TypeVar("T")
 
 MAX_THREADS = 1000  # Each waiter holds one, so a small pool would starve the load they wait for.
 
+_depth = ContextVar("depth", default=0)  # How many async loads the running code is inside.
+
 
 @sync_to_async
-def is_bypassed(declaration: Declaration, database: str) -> bool:
-    """Asks on the thread that has the caller's connection, and readies that for a load."""
+def prepare(declaration: Declaration, database: str) -> str | None:
+    """Readies the caller's connection for a load, on its thread. None if it is in a transaction.
+
+    Otherwise gives what the key must add, since a tenant may be known to this thread alone.
+    """
     if declaration.is_bypassed(database):
-        return True
+        return None
     finish_open_statements(connections[database])
     wiring_of(database).freshness.may_answer(monotonic())
-    return False
+    if not may_follow_a_tenant(declaration.scopes):
+        return ""
+    return declaration.key("", database).rpartition(":")[2]
 
 
 async def in_thread(
@@ -38,18 +46,29 @@ async def in_thread(
 
     sync_to_async would hold the caller's one ORM thread for as long as the load awaits anything.
     """
-    loop = asyncio.get_running_loop()
+    loop, depth, abandoned = asyncio.get_running_loop(), _depth.get(), Future[Any]()
 
     async def run_load() -> Any:
+        _depth.set(depth + 1)
         return await load()
 
     def blocking_load() -> Any:
-        return asyncio.run_coroutine_threadsafe(run_load(), loop).result()
+        if not abandoned.done():
+            running = asyncio.run_coroutine_threadsafe(run_load(), loop)
+            wait([running, abandoned], return_when=FIRST_COMPLETED)
+            if not running.cancel():
+                return running.result()
+        raise asyncio.CancelledError
 
-    context = contextvars.copy_context()
-    return await loop.run_in_executor(_threads(os.getpid()), context.run, read, blocking_load)
+    try:
+        threads = _threads(os.getpid(), depth)
+        return await loop.run_in_executor(threads, copy_context().run, read, blocking_load)
+    except asyncio.CancelledError:
+        abandoned.set_result(None)
+        raise
 
 
 @cache
-def _threads(pid: int) -> ThreadPoolExecutor:
+def _threads(pid: int, depth: int) -> ThreadPoolExecutor:
+    """Apart for each depth, or outer calls could take every thread that their inner ones need."""
     return ThreadPoolExecutor(MAX_THREADS, "shopcache")

@@ -2,26 +2,30 @@
 
 import inspect
 import pickle
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from functools import partial, update_wrapper
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 from asgiref.sync import iscoroutinefunction
-from django.db import DEFAULT_DB_ALIAS
+from django import db
 
 from ..changes import tags
 from ..changes.hook import has_uncommitted_writes
 from ..digest import digest
+from ..reads import causes, recorder
 from ..reads.read_set import ReadSet
-from ..reads.recorder import recording
 from . import awaiting
 from .arguments import Arguments, captured
 from .declaration import Declaration
+from .keys import may_follow_a_tenant
 from .wiring import wiring_of
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 
+MAX_BYTES = 8 * 2**20  # Much more would time out, and be taken for an outage of Redis.
+TOO_LARGE = f"Its result is over {MAX_BYTES >> 20} MB when pickled. Cache it in parts."
 UNPICKLABLE = "Its result cannot be pickled. Return plain data."
 
 
@@ -72,7 +76,7 @@ class _Function:
         lifetime_s: float | None = None,
         version: str | int = "",
         name: str = "",
-        using: str = DEFAULT_DB_ALIAS,
+        using: str = db.DEFAULT_DB_ALIAS,
     ) -> None:
         self._function, self._database, self._arguments = function, using, Arguments(function)
         module, own_name = function.__module__, function.__qualname__
@@ -91,36 +95,68 @@ class _Function:
 
     async def call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, declaration = digest(self._arguments.values(args, kwargs)), self._declaration
-        if not has_uncommitted_writes() and (entry := declaration.remembered(name, self._database)):
+        needs_thread = has_uncommitted_writes() or may_follow_a_tenant(declaration.scopes)
+        if not needs_thread and (entry := declaration.remembered(name, self._database)):
             return pickle.loads(cast(bytes, entry.body))
-        run = partial(self._function, *args, **kwargs)
-        if await awaiting.is_bypassed(declaration, self._database):
-            return await run()
-        return await awaiting.in_thread(partial(self._read, name), run)
+        try:
+            return await self._read_async(name, partial(self._function, *args, **kwargs))
+        except CancelledError:
+            if outer := recorder.current.get():  # It may go on without us, as after a time-out.
+                outer.refuse(causes.NESTED_FAILURE)
+            raise
 
     def invalidate(self, *args: Any, **kwargs: Any) -> None:
         """Drop this call's entry in every language, tenant and process, and those that nest it."""
         name = digest(self._arguments.values(args, kwargs))
         wiring_of(self._database).writer.invalidate(self._own_tags(name)[:1])
 
-    def _read(self, name: str, run: Callable[[], Any]) -> Any:
+    async def _read_async(self, name: str, run: Callable[[], Any]) -> Any:
+        declaration, has_run = self._declaration, False
+
+        def load() -> Any:
+            nonlocal has_run
+            has_run = True
+            return run()
+
+        while True:
+            scopes = declaration.scopes
+            if (tenant := await awaiting.prepare(declaration, self._database)) is None:
+                return await run()
+            result = await awaiting.in_thread(partial(self._read, name, tenant=tenant), load)
+            # If not, `tenant` lacked a scope, and this may be another tenant's result.
+            if has_run or declaration.scopes == scopes:
+                return result
+
+    def _read(self, name: str, run: Callable[[], Any], tenant: str = "") -> Any:
         own = []
 
         def load(_: object, new_read_set: Callable[[], ReadSet]) -> Iterator[Any]:
-            read_set, body = new_read_set(), None
+            read_set = new_read_set()
             read_set.nested_tags.update(self._own_tags(name))
-            with recording(read_set):
+            with recorder.recording(read_set):  # Pickling a queryset runs it.
                 own.append(run())
-                try:  # Still recorded, because pickling a queryset runs it.
-                    body = pickle.dumps(own[0], pickle.HIGHEST_PROTOCOL)
-                except (pickle.PicklingError, TypeError, AttributeError):
-                    read_set.refuse(UNPICKLABLE)
+                body = _pickled(own[-1], read_set)
             yield body, read_set
 
-        entry = self._declaration.read([name], self._database, load)[name]
-        return own[0] if entry.cause else pickle.loads(cast(bytes, entry.body))
+        (entry,) = self._declaration.read([name + tenant], self._database, load).values()
+        return own[-1] if entry.cause else pickle.loads(cast(bytes, entry.body))
 
     def _own_tags(self, name: str) -> list[str]:
         """The function counts as a table, with a row for each call."""
         table = f"function {self._declaration.label}"
         return [*tags.rows(table, "", [name]), tags.bulk(table)]
+
+
+def _pickled(result: object, read_set: ReadSet) -> bytes | None:
+    try:
+        body = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+        if len(body) > MAX_BYTES:
+            read_set.refuse(TOO_LARGE)
+        else:
+            pickle.loads(body)  # Some objects, such as many exceptions, fail only on the way back.
+            return body
+    except db.Error:
+        raise
+    except Exception:
+        read_set.refuse(UNPICKLABLE)
+    return None
