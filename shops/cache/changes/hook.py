@@ -20,7 +20,7 @@ from .writer import Writer
 _NOT_A_WRITE = re.compile(r"\s*((SELECT|CREATE|ALTER|DROP)\b[^;]*+;?\s*$|CREATE TRIGGER )", re.I)
 _WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|TRUNCATE|MERGE|REPLACE)\b", re.I)
 
-# Connections that this context has written through. Async code has no other way to find them.
+# Connections that this context opened or wrote through. Async code has no other way to find them.
 _written_through: ContextVar[frozenset[Any]] = ContextVar("written_through", default=frozenset())
 
 
@@ -139,6 +139,8 @@ def _names(*tables: str) -> re.Pattern[str]:
 
 
 def install(connection: Any, writer_of: Callable[[str], Writer]) -> None:
+    # Now, too: a task that writes later changes only its own copy of the context.
+    _written_through.set(_written_through.get() | {connection})
     wrappers = connection.execute_wrappers
     if connection.vendor in DIALECTS and not any(isinstance(each, Hook) for each in wrappers):
         hook = Hook(connection, writer_of)

@@ -1,5 +1,6 @@
 """All that one load has read, and so what its result depends on."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class ReadSet:
     reads_django_cache: bool = False
     is_routed: bool = True  # Whether a router chose the database for its queries.
     cause: str = ""  # Why the result cannot be stored.
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def refuse(self, cause: str) -> None:
         self.cause = self.cause or cause
@@ -62,13 +64,15 @@ class ReadSet:
 
     def add_entry(self, entry: Entry) -> None:
         """Take over what a nested entry depends on."""
-        self.statements += 1
-        self.refuse(entry.cause)
-        self.mark = min(self.mark, entry.mark) if self.mark.epoch == entry.mark.epoch else NOWHERE
-        self.nested_tags.update(entry.tags)
-        self.scopes |= entry.scopes
-        self.fresh_until = min(self.fresh_until, entry.fresh_until)
-        self.usable_until = min(self.usable_until, entry.usable_until)
+        with self._lock:  # Calls that a load gathers end on several threads.
+            self.statements += 1
+            self.refuse(entry.cause)
+            same_epoch = self.mark.epoch == entry.mark.epoch
+            self.mark = min(self.mark, entry.mark) if same_epoch else NOWHERE
+            self.nested_tags.update(entry.tags)
+            self.scopes |= entry.scopes
+            self.fresh_until = min(self.fresh_until, entry.fresh_until)
+            self.usable_until = min(self.usable_until, entry.usable_until)
 
     @property
     def tables(self) -> set[str]:
