@@ -9,9 +9,11 @@ import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from django.db import transaction
 
-from shops.cache import cached
+from shops.cache import Entry, cached
 from shops.cache.engine import memory
 from shops.cache.engine.flights import Flights
+from shops.cache.reads.read_set import ReadSet
+from shops.cache.redis.store import Mark
 from shops.cache.sources import awaiting
 from shops.models import Shop
 from tests.cache.support import PATIENCE_S, counted, rename
@@ -151,6 +153,25 @@ async def test_a_caller_follows_all_that_it_gathers(shop, name):
     for renamed, each in enumerate([shop, second, third], 2):
         await sync_to_async(rename)(each)
         assert await names() == ["new"] * renamed + ["old"] * (4 - renamed)
+
+
+def test_two_gathered_calls_that_end_at_once_leave_their_caller_the_older_mark(spawn):
+    comparing, older_added = threading.Event(), threading.Event()
+
+    class Slow(Mark):
+        def __lt__(self, other):
+            comparing.set()
+            older_added.wait(0.1)  # Time to overtake, if it is let.
+            return super().__lt__(other)
+
+    read_set = ReadSet("default", None, Mark(b"epoch", 9))
+    newer = spawn(read_set.add_entry, Entry("newer", None, "", mark=Slow(b"epoch", 8)))
+    assert comparing.wait(PATIENCE_S)
+    read_set.add_entry(Entry("older", None, "", mark=Mark(b"epoch", 7)))
+    older_added.set()
+    newer.result()
+
+    assert read_set.mark.position == 7
 
 
 @on_a_loop

@@ -118,7 +118,7 @@ def _global_name(value: Any) -> str:
     """The name by which a class or function can be imported, if it has one."""
     if not (issubclass(type(value), type) or inspect.isfunction(value)):
         return ""
-    found = sys.modules.get(value.__module__)
+    found: object = sys.modules.get(value.__module__)
     for part in value.__qualname__.split("."):
         found = getattr(found, part, None)
     return f"{value.__module__}:{value.__qualname__}" if found is value else ""
