@@ -1,27 +1,36 @@
 """P4: writes that no hook hears of are visible within 2 s. The change table and its drain."""
 
 import subprocess
-import threading
 import time
 import tracemalloc
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 
+from shops.cache.changes import drain as draining
+from shops.cache.changes import timer, writer
+from shops.cache.changes.catalog import CHANGE_TABLE, MAX_ROWS
+from shops.cache.changes.triggers import DIALECTS
+from shops.cache.engine import freshness
 from shops.cache.errors import RedisDown
-from shops.cache.payloads.dependencies import Dependency
-from shops.cache.watching import changes, keeper, triggers
-from shops.models import Category, Shop
+from shops.caches import offer_cache
+from shops.models import Category, Offer, Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql
-from tests.factories import CategoryFactory, ShopFactory
+from tests.factories import CategoryFactory, OfferFactory, ShopFactory
 from tests.servers import current_servers, find_program, manage, wait_until
 
 RENAME = "UPDATE shops_shop SET name = 'new'"
+EVERYTHING = f"INSERT INTO {CHANGE_TABLE} (table_name) VALUES ('*')"
+
+
+def draining_only(process):
+    connection.ensure_connection()
+    draining.drain(connection, process.store)
 
 
 def drain(process):
-    changes.drain("default", process.store)
+    draining_only(process)
     process.memory.poll()
 
 
@@ -42,15 +51,15 @@ def test_a_process_that_was_idle_since_before_the_write_answers_new(
     shop, other, outsider, idle, spawn, pause
 ):
     other.remember(shop.pk)
-    draining = pause(changes, "drain", before=True)
+    a_round = pause(timer, "drain", before=True)
     outsider().execute(RENAME)
     idle()
-    waiting = pause(other.runtime.keeper, "_wait_for", before=True)
+    waiting = pause(other.wiring.freshness, "_outwait", before=True)
 
     read = spawn(other.get, shop.pk)
     waiting.reached()
     waiting.open()
-    draining.open()
+    a_round.open()
 
     assert name_of(read.result()) == "new"
 
@@ -60,12 +69,13 @@ def test_a_process_that_keeps_reading_drains_without_making_a_reader_wait(
 ):
     other.remember(shop.pk)
     outsider().execute(RENAME)
-    draining = pause(changes, "drain", before=True)
-    monkeypatch.setattr(keeper, "DUE_S", 0)
+    a_round = pause(timer, "drain", before=True)
+    monkeypatch.setattr(freshness, "DUE_S", 0.001)
+    time.sleep(0.001)
 
     assert name_of(other.get(shop.pk)) == "old"
-    draining.reached()
-    draining.open()
+    a_round.reached()
+    a_round.open()
     wait_until(lambda: name_of(other.get(shop.pk)) == "new")
 
 
@@ -91,8 +101,8 @@ def test_emptying_the_table_is_visible(shop, other, outsider, idle):
 def test_a_writer_killed_just_after_its_commit_is_not_missed(shop, other, idle):
     other.remember(shop.pk)
     code = (
-        "import os; from shops.cache.watching import changes;"
-        "changes.drain = lambda *_: os.kill(os.getpid(), 9);"
+        "import os; from shops.cache.changes import writer;"
+        "writer.drain = lambda *_, **__: os.kill(os.getpid(), 9);"
         "Shop.objects.update(name='new')"
     )
 
@@ -107,7 +117,7 @@ def test_a_writer_killed_just_after_its_commit_is_not_missed(shop, other, idle):
     "setup",
     [
         "SET session_replication_role = replica",
-        "CREATE TEMPORARY TABLE shopcache_change (name text, value text)",
+        f"CREATE TEMPORARY TABLE {CHANGE_TABLE} (table_name text, key_values text)",
         "SET search_path = ''",
     ],
 )
@@ -132,7 +142,7 @@ def clerk(live_cache):
 def test_a_role_with_no_rights_on_the_change_table_is_heard(shop, other, clerk, outsider):
     other.remember(shop.pk)
     session = outsider(user=clerk)
-    rights = "SELECT has_table_privilege('shopcache_change', 'SELECT, INSERT')"
+    rights = f"SELECT has_table_privilege('{CHANGE_TABLE}', 'SELECT, INSERT')"
     assert session.execute(rights).fetchone() == (False,)
 
     session.execute(RENAME)
@@ -152,7 +162,7 @@ def test_a_process_that_may_not_drain_bypasses_the_cache(
     idle()
 
     assert name_of(other.get(shop.pk)) == "new"
-    assert "shopcache_change" in caplog.text
+    assert CHANGE_TABLE in caplog.text
 
 
 @postgresql_only
@@ -194,40 +204,71 @@ def test_a_drain_deletes_no_row_that_it_did_not_read(
 def test_a_writer_does_not_rely_on_a_drain_that_is_under_way(shop, no_timer, other, spawn, pause):
     second = ShopFactory()
     other.remember(second.pk)
-    drained = pause(changes, "drain")
+    drained = pause(writer, "drain")
     spawn(rename, shop)
     drained.reached()
 
-    writer = threading.local()
-    queued = pause(keeper, "wait", before=True, when=lambda *_: vars(writer))
-    write = spawn(lambda: setattr(writer, "second", True) or rename(second))
-    queued.reached()
-    queued.open()
-    drained.open()
-    write.result()
+    rename(second)
 
     assert name_of(other.get(second.pk)) == "new"
 
 
 def test_a_shop_that_leaves_a_category_as_it_is_renamed_is_invalidated(
-    shop, no_timer, other, outsider, spawn, pause
+    shop, no_timer, other, wiring, outsider, spawn, pause
 ):
     other.remember(shop.pk)
-    resolving = pause(Dependency, "dependants", before=True)
+    invalidating = pause(wiring.store, "invalidate", before=True)
     write = spawn(lambda: Category.objects.update(name="renamed"))
-    resolving.reached()
+    invalidating.reached()
 
     outsider().execute("UPDATE shops_shop SET category_id = NULL")
-    resolving.open()
+    invalidating.open()
     write.result()
 
     assert other.get(shop.pk).data["category"] is None
 
 
-@pytest.mark.parametrize("change", [RENAME, "INSERT INTO shopcache_change (name) VALUES ('*')"])
+@pytest.mark.parametrize("held", ["invalidate", "delete"])
+def test_a_drain_that_overlaps_a_fold_deletes_none_of_what_was_folded(
+    shop, no_timer, other, outsider, spawn, pause, held
+):
+    second, dialect = ShopFactory(name="old"), DIALECTS[connection.vendor]
+    other.remember(second.pk)
+    outsider().execute(f"{RENAME} WHERE id = {shop.pk}")
+    has_read = pause(other.store if held == "invalidate" else dialect, held, before=True)
+    slow = spawn(draining_only, other)
+    has_read.reached()
+
+    outsider().execute(f"{RENAME} WHERE id = {second.pk}")
+    dialect.fold(connection, 100)
+    has_read.open()
+    slow.result()
+
+    drain(other)
+    assert (name_of(other.get(second.pk)), backlog()) == ("new", 0)
+
+
+@postgresql_only
+def test_a_writer_whose_change_is_being_folded_still_reads_its_write(
+    shop, no_timer, other, spawn, pause, outsider
+):
+    other.remember(shop.pk)
+    committed = pause(writer, "drain", before=True)
+    write = spawn(rename, shop)
+    committed.reached()
+
+    with transaction.atomic():  # As the timer's fold, it commits later.
+        DIALECTS["postgresql"].fold(connection, 100)
+        committed.open()
+        write.result()
+
+    assert name_of(other.get(shop.pk)) == "new"
+
+
+@pytest.mark.parametrize("change", [RENAME, EVERYTHING])
 def test_change_rows_stay_when_redis_fails(shop, other, outsider, pause, change):
     outsider().execute(change)
-    pause(other.store, "run", before=True).open(RedisDown())
+    pause(other.wiring.client, "run", before=True).open(RedisDown())
 
     with pytest.raises(RedisDown):
         drain(other)
@@ -235,7 +276,7 @@ def test_change_rows_stay_when_redis_fails(shop, other, outsider, pause, change)
     assert backlog() == 1
 
 
-@pytest.mark.parametrize("change", [RENAME, "INSERT INTO shopcache_change (name) VALUES ('*')"])
+@pytest.mark.parametrize("change", [RENAME, EVERYTHING])
 def test_a_drain_does_not_wait_to_delete_its_rows(shop, no_timer, other, outsider, spawn, change):
     other.remember(shop.pk)
     blocker = outsider()
@@ -243,36 +284,56 @@ def test_a_drain_does_not_wait_to_delete_its_rows(shop, no_timer, other, outside
     if connection.vendor == "sqlite":
         blocker.execute("BEGIN IMMEDIATE")
     else:
-        blocker.execute("BEGIN; SELECT FROM shopcache_change FOR UPDATE")
+        blocker.execute(f"BEGIN; SELECT FROM {CHANGE_TABLE} FOR UPDATE")
 
     spawn(drain, other).result(5)
 
-    assert (other.get(shop.pk).source, backlog()) == ("rebuilt", 1)
+    assert other.get(shop.pk).source == "rebuilt"
+    assert backlog() == 1
     blocker.rollback()
     drain(other)
     assert backlog() == 0
 
 
-def test_a_change_that_another_deploy_recorded_invalidates_everything(shop, other, outsider):
+def test_a_change_to_a_table_that_only_another_deploy_watches_drops_nothing_else(
+    shop, other, outsider
+):
     other.remember(shop.pk)
 
-    outsider().execute("INSERT INTO shopcache_change (name, value) VALUES ('unknown', '7')")
+    outsider().execute(f"INSERT INTO {CHANGE_TABLE} (table_name) VALUES ('unknown')")
     drain(other)
 
-    assert (other.get(shop.pk).source, backlog()) == ("rebuilt", 0)
+    assert (other.get(shop.pk).source, backlog()) == ("memory", 0)
 
 
-def test_a_category_with_very_many_shops_invalidates_them_all(shop, other, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_DEPENDANTS", 2)
-    pks = [each.pk for each in ShopFactory.create_batch(5, category=CategoryFactory())]
-    other.remember(*pks)
+def test_a_category_with_very_many_shops_invalidates_them_all(no_timer, other):
+    category = CategoryFactory()
+    shops = Shop.objects.bulk_create(Shop(category=category) for _ in range(MAX_ROWS + 1))
+    other.remember(*(pks := [each.pk for each in shops]))
 
-    Category.objects.exclude(pk=shop.category_id).update(name="renamed")
+    Category.objects.update(name="renamed")
 
     assert {each.data["category"] for each in other.get_many(pks)} == {"renamed"}
 
 
-@pytest.mark.parametrize("count", [triggers.MAX_ROWS, triggers.MAX_ROWS + 1, 5000])
+@pytest.mark.parametrize("by", ["Django", "another service"])
+def test_very_many_changed_offers_drop_only_what_read_offers(
+    shop, other, new_process, outsider, idle, by
+):
+    offers, selling = OfferFactory.build_batch(MAX_ROWS + 1, shop=shop), new_process(offer_cache)
+    offer = Offer.objects.bulk_create(offers)[0]
+    other.remember(shop.pk)
+    selling.remember(offer.pk)
+
+    (sql if by == "Django" else outsider().execute)("UPDATE shops_offer SET title = 'new'")
+    idle()
+
+    assert selling.get(offer.pk).data["title"] == "new"
+    wait_until(lambda: selling.get(offer.pk).source == "memory")
+    assert other.get(shop.pk).source == "memory"
+
+
+@pytest.mark.parametrize("count", [MAX_ROWS, MAX_ROWS + 1, 5000])
 def test_a_large_update_is_visible_at_once_in_constant_memory(no_timer, other, count):
     pks = [each.pk for each in Shop.objects.bulk_create(Shop(name="old") for _ in range(count))]
     other.remember(pks[0], pks[-1])

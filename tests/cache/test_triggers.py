@@ -6,7 +6,9 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, migrations, models
 from django.db.migrations.loader import MigrationLoader
 
-from shops.cache.watching import changes, triggers
+from shops.cache.changes import triggers
+from shops.cache.changes.catalog import CHANGE_TABLE, MAX_ROWS
+from shops.cache.changes.postgresql import FUNCTION
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.cache.support import backlog, name_of, postgresql_only, rename, sql
@@ -25,12 +27,13 @@ def _migrated_afterwards(live_cache):
     migrate()
 
 
+def installed():
+    tables = triggers.DIALECTS[connection.vendor].tables(connection, ())
+    return {table.name: table.triggers for table in tables}
+
+
 def update_trigger():
-    return next(
-        name
-        for name, table in triggers._installed(connection)
-        if table == "shops_shop" and name.endswith("update")
-    )
+    return next(name for name in installed()["shops_shop"] if name.endswith("update"))
 
 
 def drop_trigger():
@@ -45,7 +48,7 @@ def drop_trigger():
 
 
 def assert_whole(shop, process):
-    assert triggers.unguarded_tables(connection) == []
+    assert triggers.read_catalog(connection).unguarded == []
     process.remember(shop.pk)
     rename(shop, "at last")
     assert name_of(process.get(shop.pk)) == "at last"
@@ -76,7 +79,7 @@ def test_a_migration_runs_forwards_and_backwards_and_leaves_whole_triggers(
         emit_post_migrate_signal(0, False, "default", plan=[(migration, False)])
         migrated.objects.update(name="new")
         if change.startswith("a rebuilt"):
-            assert triggers.unguarded_tables(connection) == []
+            assert triggers.read_catalog(connection).unguarded == []
     finally:
         with connection.schema_editor() as editor:
             migration.unapply(state, editor)
@@ -99,7 +102,7 @@ def test_the_shops_can_be_migrated_away_and_back(shop, no_timer, other, new_proc
 def test_migrating_the_cache_away_leaves_no_trigger_and_writes_still_work(shop, new_process):
     migrate("shopcache", "zero")
 
-    assert (triggers._installed(connection), triggers.has_table(connection)) == ({}, False)
+    assert (installed(), triggers.has_change_table(connection)) == ({}, False)
     assert shop_cache.get(shop.pk).source == "bypass"
     rename(shop)
     assert name_of(shop_cache.get(shop.pk)) == "new"
@@ -119,7 +122,7 @@ def test_a_migration_invalidates_everything_and_a_migrate_with_nothing_to_do_doe
     assert other.get(shop.pk).source == "rebuilt"
 
 
-def test_the_cache_is_bypassed_from_when_a_trigger_is_missing_until_migrate(
+def test_a_table_is_not_cached_from_when_a_trigger_is_missing_until_migrate(
     shop, other, outsider, idle, caplog
 ):
     other.remember(shop.pk)
@@ -128,7 +131,7 @@ def test_the_cache_is_bypassed_from_when_a_trigger_is_missing_until_migrate(
     idle()
 
     assert (name_of(other.get(shop.pk)), other.get(shop.pk).source) == ("new", "bypass")
-    assert ["shops_shop" in line for line in caplog.messages] == [True]
+    assert "`manage.py migrate` must put triggers on shops_shop." in caplog.text
 
     migrate()
     idle()
@@ -154,21 +157,66 @@ def test_a_write_made_before_a_trigger_was_put_back_by_hand_is_not_missed(
     assert_whole(shop, reader)
 
 
+NO_OP = "RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'"
+TAMPERING = {
+    "postgresql": {
+        "dropped": "DROP TRIGGER shopwatch_update ON shops_shop",
+        "all switched off": "ALTER TABLE shops_shop DISABLE TRIGGER ALL",
+        "made to do nothing": f"CREATE OR REPLACE FUNCTION {FUNCTION}() {NO_OP}",
+        "limited": "CREATE OR REPLACE TRIGGER shopwatch_update AFTER UPDATE OF area ON shops_shop "
+        f"EXECUTE FUNCTION {FUNCTION}('shops_shop', 'id')",
+    },
+    "sqlite": {
+        "dropped": "DROP TRIGGER shopwatch_shops_shop_update",
+        "made to do nothing": "DROP TRIGGER shopwatch_shops_shop_update; CREATE TRIGGER "
+        "shopwatch_shops_shop_update AFTER UPDATE ON shops_shop BEGIN SELECT 1; END",
+    },
+}[connection.vendor]
+
+
+@pytest.mark.parametrize("how", TAMPERING)
+def test_no_write_is_missed_while_a_trigger_is(shop, other, new_process, outsider, idle, how):
+    other.remember(shop.pk)
+    session = outsider()
+    getattr(session, "executescript", session.execute)(TAMPERING[how])
+
+    for name in ("new", "newer"):
+        session.execute(f"UPDATE shops_shop SET name = '{name}'")
+        idle()
+        assert [name_of(each.get(shop.pk)) for each in (new_process(), other)] == [name, name]
+
+    migrate()
+    idle()
+    assert_whole(shop, other)
+
+
+@pytest.mark.parametrize("how", ["DELETE FROM", pytest.param("TRUNCATE", marks=postgresql_only)])
+def test_a_write_is_not_missed_if_its_change_is_removed_by_hand(shop, other, outsider, idle, how):
+    other.remember(shop.pk)
+    session = outsider()
+
+    for statement in ("BEGIN", RENAME, f"{how} {CHANGE_TABLE}", "COMMIT"):
+        session.execute(statement)
+    idle()
+
+    assert name_of(other.get(shop.pk)) == "new"
+
+
 def test_migrate_removes_a_trigger_that_no_declaration_needs():
-    body = "EXECUTE FUNCTION shopcache_record()"
+    body = f"EXECUTE FUNCTION {FUNCTION}()"
     if connection.vendor == "sqlite":
         body = "BEGIN SELECT 1; END"
-    wanted = triggers._installed(connection)
-    sql(f"CREATE TRIGGER shopcache_gone_insert AFTER INSERT ON auth_group {body}")
+    wanted = installed()
+    sql(f"CREATE TRIGGER shopwatch_gone_insert AFTER INSERT ON auth_group {body}")
 
     migrate()
 
-    assert triggers._installed(connection) == wanted
+    assert installed() == wanted
 
 
 @postgresql_only
 def test_a_statement_of_very_many_rows_is_recorded_as_one(outsider):
-    Shop.objects.bulk_create(Shop(name="old") for _ in range(changes.MAX_ROWS + 1))
+    Shop.objects.bulk_create(Shop(name="old") for _ in range(MAX_ROWS + 1))
 
     outsider().execute(RENAME)
 

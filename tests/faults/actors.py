@@ -5,16 +5,21 @@ import signal
 import threading
 from time import sleep
 
-from django.db import Error
+from django.conf import settings
+from django.db import transaction
 from django.test import override_settings
 from rest_framework.authtoken.models import Token
 
-from shops.cache.payloads.payload import Payload
-from shops.cache.watching.keeper import Keeper
+from shops.cache.changes.writer import Writer
+from shops.cache.sources.rows.query import Query
 from shops.caches import shop_cache
 from shops.models import Shop
 from tests.factories import ShopFactory, UserFactory
 from tests.faults.stage import SHOP_IDS, at_once
+
+
+def _patient(**options):
+    return override_settings(SHOP_CACHE=settings.SHOP_CACHE | {"REDIS_TIMEOUT_S": 30, **options})
 
 
 def prepare():
@@ -23,7 +28,7 @@ def prepare():
 
 
 def warm(pks, options=None):
-    with override_settings(SHOP_CACHE={"REDIS_TIMEOUT_S": 30, **(options or {})}):
+    with _patient(**options or {}):
         return shop_cache.warm(pks)
 
 
@@ -32,36 +37,39 @@ def rename(pk):
 
 
 def rename_and_die(pk):
-    Keeper.settle = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    Writer.settle = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     rename(pk)
 
 
-def rename_and_freeze(pk):
-    settle = Keeper.settle
-    Keeper.settle = lambda *args: signal.raise_signal(signal.SIGSTOP) or settle(*args)
-    try:
+def rename_and_freeze(pk, atomic):
+    settle = Writer.settle
+    Writer.settle = lambda *args: signal.raise_signal(signal.SIGSTOP) or settle(*args)
+    if not atomic:
         return rename(pk)
-    except Error:
-        return "in doubt"
+    called_back = []
+    with transaction.atomic():
+        renamed = rename(pk)
+        transaction.on_commit(lambda: called_back.append(renamed))
+    return called_back[0]
 
 
 def freeze_while_rebuilding(pk):
-    load = Payload.load
+    load = Query.rows
 
     def load_and_freeze(*args):
-        bodies = load(*args)
+        rows = load(*args)
         signal.raise_signal(signal.SIGSTOP)
-        return bodies
+        return rows
 
-    Payload.load = load_and_freeze
-    with override_settings(SHOP_CACHE={"REDIS_TIMEOUT_S": 30, "DEADLINE_S": 60}):
+    Query.rows = load_and_freeze
+    with _patient(DEADLINE_S=60):
         entry = shop_cache.get(pk)
     return f"{entry.data['name']} {entry.source}"
 
 
 def most_loads_at_once(pk, readers):
     shop_cache.get(pk)
-    load, running, peaks = Payload.load, set(), []
+    load, running, peaks = Query.rows, set(), []
 
     def counted_load(*args):
         running.add(threading.get_ident())
@@ -70,6 +78,6 @@ def most_loads_at_once(pk, readers):
         running.remove(threading.get_ident())
         return load(*args)
 
-    Payload.load = counted_load
+    Query.rows = counted_load
     assert all(entry.body for entry in at_once(shop_cache.get, [pk] * readers))
     return max(peaks)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from time import monotonic, sleep
 
+from shops.cache.changes.catalog import CHANGE_TABLE
 from tests.servers import MANAGE, Proxy, Site, wait_until
 from tests.soak.checker import P4_S
 from tests.soak.faults import Rig
@@ -18,7 +19,7 @@ SHOP_IDS = range(1000, 1100)  # Clear of the soak's. Each is first named "old".
 @contextmanager
 def open_stage(database):
     with ExitStack() as stack:
-        rig = stack.enter_context(Rig(database, processes=2, burst=1, rest_s=0.02))
+        rig = stack.enter_context(Rig(database, processes=2, rest_s=0.1))
         stage = Stage(rig, stack.enter_context(Proxy(rig.redis)))
         stage.token = stage.run("prepare")
         stage.site = stack.enter_context(stage.new_site())
@@ -117,11 +118,15 @@ class Stage:
             self.sql(f"ALTER TABLE {table} RENAME renamed TO {column}")
 
     def wait_for_drain(self, pk):
-        wait_until(lambda: not self.sql(f"SELECT 1 FROM shopcache_change WHERE value = '{pk}'"))
+        changes = f"""SELECT 1 FROM {CHANGE_TABLE} WHERE key_values LIKE '%"{pk}"%'"""
+        wait_until(lambda: not self.sql(changes))
 
-    def key(self, ending):
+    def key(self, pattern):
         with self.redis.client() as client:
-            return next(iter(client.keys(f"*:{ending}")), None)
+            return next(iter(client.keys(f"*:{pattern}")), None)
+
+    def entry_key(self, pk):
+        return self.key(f"value:shops.Shop:{pk}:*")
 
     def watch_log(self):
         """A function that lists what the site has logged since now."""

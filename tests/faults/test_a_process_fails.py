@@ -7,7 +7,8 @@ from time import monotonic
 
 import pytest
 
-from tests.faults.stage import at_once, seconds, source
+from shops.cache.changes.catalog import CHANGE_TABLE
+from tests.faults.stage import at_once, source
 from tests.servers import HOST, ROOT, free_port
 from tests.soak.checker import P4_S
 
@@ -35,8 +36,8 @@ def test_the_write_of_a_writer_that_cannot_reach_redis_is_seen_in_time(stage):
 
 def test_a_drain_that_fails_on_a_live_database_is_no_excuse_for_old_answers(stage):
     pk, log = stage.cached_shop(), stage.watch_log()
-    with stage.soak.only_outside_writes(), stage.column_is_renamed("shopcache_change", "id"):
-        stage.soak.run_for(0.5)  # A writer whose drain fails would invalidate everything.
+    with stage.soak.only_outside_writes(), stage.column_is_renamed(CHANGE_TABLE, "id"):
+        stage.soak.run_for(0.5)  # A writer whose drain fails would invalidate its table.
         assert stage.name(pk) == "old"
         stage.rename_outside(pk)
         assert stage.name_when_due(pk) == "new"
@@ -66,15 +67,12 @@ def test_the_others_go_on_caching_while_one_process_is_cut_off(stage):
 
 
 def test_a_killed_rebuilder_is_replaced_in_time(stage):
-    def takeover_s():
-        pk = stage.cold_shop()
-        with stage.frozen("freeze_while_rebuilding", pk) as rebuilder:
-            rebuilder.kill()
-            took_s = seconds(at_once, stage.name, [pk] * 8)
-        stage.wait_for_hit(pk)
-        return took_s
-
-    assert any(0.25 < takeover_s() < 1.5 for _ in range(4))  # Any quicker, and it held no lock.
+    pk = stage.cold_shop()
+    with stage.frozen("freeze_while_rebuilding", pk) as rebuilder, stage.redis.client() as client:
+        rebuilder.kill()
+        assert 0 < client.pttl(stage.key(f"lock:shops.Shop:{pk}:*")) <= 1000
+        assert at_once(stage.name, [pk] * 8) == ["old"] * 8
+    stage.wait_for_hit(pk)
 
 
 @pytest.mark.parametrize("written_meanwhile", [False, True])
@@ -85,11 +83,11 @@ def test_a_rebuilder_frozen_past_its_lock_stores_nothing(stage, written_meanwhil
             assert stage.patch(pk).status == 200
             stage.wait_for_drain(pk)
         stage.wait_for_hit(pk)
-        key = stage.key(f"entry:shops.Shop:{pk}")
-        stored = client.hgetall(key)
+        key = stage.entry_key(pk)
+        stored = client.hget(key, "value")
         rebuilder.send_signal(signal.SIGCONT)
         assert rebuilder.communicate()[0].strip() == "old bypass"
-        assert client.hgetall(key) == stored
+        assert client.hget(key, "value") == stored
     assert stage.name(pk) == ("new" if written_meanwhile else "old")
 
 
@@ -97,7 +95,7 @@ def test_two_deploys_see_their_own_shapes_and_each_others_writes(stage, tmp_path
     for package in ("shops", "shopsite"):
         shutil.copytree(ROOT / package, tmp_path / package)
     shutil.copy(ROOT / "manage.py", tmp_path)
-    serializers = tmp_path / "shops/serializers.py"
+    serializers = tmp_path / "shops/serializers/shops.py"
     serializers.write_text(serializers.read_text().replace('"open_hours",', ""))
     pk = stage.cold_shop()
     with stage.new_site(program=(sys.executable, tmp_path / "manage.py")) as earlier:

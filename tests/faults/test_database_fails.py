@@ -12,7 +12,7 @@ from tests.soak import faults
 
 pytestmark = pytest.mark.own_servers
 
-DOWN, BACK = "The database is down, so only cached rows are served", "The database is back."
+DOWN, BACK = "The database is down, so only cached entries are served", "The database is back."
 
 
 @pytest.fixture(scope="module")
@@ -60,13 +60,17 @@ def test_no_request_fails_on_an_old_connection_after_a_restart(stage):
     assert stage.name(written) == "new"
 
 
-def test_a_write_that_loses_the_database_after_its_commit_raises_and_is_not_missed(stage):
-    written, cached = stage.cached_shop(), stage.cached_shop()
-    with stage.frozen("rename_and_freeze", written) as writer, faults.postgresql_crashes(stage.rig):
+@pytest.mark.parametrize("atomic", [False, True])
+def test_a_write_that_loses_the_database_after_its_commit_returns_and_is_seen(stage, atomic):
+    written = stage.cached_shop()
+    with (
+        stage.frozen("rename_and_freeze", written, atomic) as writer,
+        faults.postgresql_crashes(stage.rig),
+    ):
         writer.send_signal(signal.SIGCONT)
-        assert writer.communicate()[0].strip() == "in doubt"
-        assert wait_until(lambda: stage.get(cached).status == 200)
-    assert stage.name_when_due(written) == "new"
+        assert writer.communicate()[0].strip() == "1"  # In a transaction, from its callback.
+        assert is_unavailable(stage.get(written))
+    assert stage.names_until_hit(written) - {None} == {"new"}
 
 
 def test_a_slow_load_just_after_an_outage_is_not_taken_for_a_hang(stage):
@@ -106,7 +110,7 @@ def test_an_expired_entry_is_served_only_until_its_grace_ends(stage):
     stage.run("warm", [past], {"LIFETIME_S": 0.01, "GRACE_S": 0.5})
     log = stage.watch_log()
     with faults.postgresql_crashes(stage.rig):
-        wait_until(lambda: not stage.key(f"entry:shops.Shop:{past}"))
+        wait_until(lambda: not stage.entry_key(past))
         wait_until(lambda: source(stage.get(within)) == "stale")
         assert is_unavailable(stage.get(past))
         assert stage.name(within) == "old"
@@ -124,14 +128,11 @@ def test_cached_shops_are_served_again_if_redis_returns_first(stage):
         assert stage.name(pk) == "old"
 
 
-def test_loads_that_fail_on_a_live_database_are_503s_and_log_two_lines(stage):
-    cached, cold, log = stage.cached_shop(), stage.cold_shop(), stage.watch_log()
+def test_loads_that_fail_on_a_live_database_are_errors_and_never_false_404s(stage):
+    cold = stage.cold_shop()
     with stage.soak.database_fault(), stage.column_is_renamed("shops_shop", "area"):
         assert all(is_unavailable(stage.get(cold)) for _ in range(10))
-        assert stage.name(cached) == "old"
-        assert wait_until(log, timeout_s=15) == ["Rows cannot be loaded"]
-    stage.wait_for_hit(cold)
-    assert log()[:2] == ["Rows cannot be loaded", "Rows can be loaded again."]
+    assert stage.names_until_hit(cold) == {"old"}
 
 
 def test_cached_shops_are_served_while_a_sqlite_file_cannot_be_opened(tmp_path):

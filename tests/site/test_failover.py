@@ -4,12 +4,11 @@ Run it with `-s` to see what each event cost.
 """
 
 import pytest
-from shops.cache.storage.store import Store
 
+from shops.cache.sources.wiring import Wiring
 from shopsite.redis_url import cache_settings
 from tests.servers import Proxy, RedisServer
 from tests.soak import Soak
-from tests.soak.checker import P4_S
 from tests.topologies import Cluster, Sentinels
 
 pytestmark = pytest.mark.own_servers
@@ -25,15 +24,10 @@ def run_until_caching(soak, writes=20):
     soak.run_until(every_process_caches)
 
 
-def judge(soak):
+def assert_promises_held(soak):
     report = soak.report()
     print("", report, *(worker.output for worker in soak.workers), sep="\n")
     assert not report.failures, report
-    return report
-
-
-def assert_promises_held(soak):
-    report = judge(soak)
     assert not report.violations, report
 
 
@@ -57,14 +51,13 @@ def test_promises_hold_through_a_slot_move_and_a_failover_in_a_cluster():
         assert_promises_held(soak)
 
 
-def test_no_write_is_missed_while_a_planned_failover_leaves_two_primaries():
+def test_promises_hold_while_a_planned_failover_leaves_two_primaries():
     with Sentinels() as redis, Soak(redis.url, processes=PROCESSES) as soak:
         run_until_caching(soak)
         redis.hand_over()
         soak.workers[0].restart()  # It finds the new primary. The other has to be moved there.
         run_until_caching(soak, writes=100)
-        report = judge(soak)
-    assert report.worst_staleness_s < P4_S, report
+        assert_promises_held(soak)
 
 
 def test_promises_hold_in_a_planned_failover_if_a_lone_primary_refuses_writes():
@@ -80,18 +73,17 @@ def test_promises_hold_in_a_planned_failover_if_a_lone_primary_refuses_writes():
 
 def test_a_process_that_leaves_a_replaced_primary_invalidates_the_new_one(settings):
     def epoch_seen_by(store):
-        return store.fetch([], "shape")[0]
+        return store.fetch([])[0].epoch
 
     def connect(name):
         settings.CACHES = {"default": cache_settings(f"{redis.url}?client_name={name}")}
-        store = Store("default")
+        store = Wiring("default").store
         return store, epoch_seen_by(store)
 
     with Sentinels() as redis:
         late, _ = connect("late")
         redis.hand_over()
         early, epoch_before = connect("early")
-        late.follow_sentinel()
         assert epoch_seen_by(late) == epoch_seen_by(early) != epoch_before
 
 

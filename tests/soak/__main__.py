@@ -8,6 +8,7 @@ from .faults import Rig
 from .soak import MAX_PROCESSES
 
 MAX_REPEATS = 100
+LEAST_PAST_MEMORY = 0.2
 
 
 def announce(fault):
@@ -31,13 +32,14 @@ def main():
     if not 1 <= options["processes"] <= MAX_PROCESSES:
         parser.error(f"--processes must be from 1 to {MAX_PROCESSES}")
     duration_s, reads = options.pop("duration"), options.pop("reads")
-    with Rig(**options, burst=500) as rig:
+    with Rig(**options, rest_s=0) as rig:
         for _ in range(MAX_REPEATS):
             rig.strike_for(duration_s, announce)
             if (report := rig.soak.report()).reads.total() >= reads:
                 break
     print(report)
-    return bool(report.violations or report.failures or report.reads.total() < reads)
+    proves_little = report.reads.total() < reads or report.share_past_memory < LEAST_PAST_MEMORY
+    return bool(report.violations or report.failures or proves_little)
 
 
 sys.exit(main())

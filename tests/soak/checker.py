@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
-from .history import Failure, Read, Tally, Write
+from .history import Failure, Listing, Read, Tally, Write
 
 P4_S = 2
 
@@ -24,6 +24,7 @@ class Violation:
 @dataclass
 class Report:
     reads: Counter = field(default_factory=Counter)  # By source.
+    kinds: Counter = field(default_factory=Counter)  # Of reads: rows, lists and pages.
     reads_by_process: defaultdict = field(default_factory=lambda: defaultdict(Counter))
     writes: Counter = field(default_factory=Counter)  # By the promise that they owed.
     violations: list = field(default_factory=list)
@@ -34,12 +35,19 @@ class Report:
     slowest_read_s: float = 0
     slowest_write_s: float = 0
 
+    @property
+    def share_past_memory(self):
+        """Not counting reads that bypassed the cache, which try little of it."""
+        through_the_cache = self.reads.total() - self.reads["bypass"]
+        return (through_the_cache - self.reads["memory"]) / max(1, through_the_cache)
+
     def __str__(self):
         def parts(counts):
             return ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
 
         lines = [
             f"Reads:      {self.reads.total():,} ({parts(self.reads)})",
+            f"            {parts(self.kinds)}; {self.share_past_memory:.0%} past memory",
             f"Writes:     {self.writes.total():,} ({parts(self.writes)})",
             f"Slowest:    read {self.slowest_read_s:.2f} s, write {self.slowest_write_s:.2f} s",
             f"Staleness:  {self.worst_staleness_s:.3f} s at worst"
@@ -63,7 +71,7 @@ def check(history, database_faults=(), since=-inf):
             start <= event.ended and event.began <= end + P4_S for start, end in database_faults
         )
 
-    report, reads = Report(), []
+    report, reads, listings = Report(), [], []
     writes = defaultdict(dict)
     for record in history:
         match record:
@@ -77,7 +85,10 @@ def check(history, database_faults=(), since=-inf):
                 pass
             case Read():
                 reads.append(record)
+            case Listing():
+                listings.append(record)
             case Tally():
+                report.kinds.update(record.kinds)
                 report.reads.update(record.sources)
                 report.reads_by_process[record.process].update(record.sources)
                 report.slowest_read_s = max(report.slowest_read_s, record.slowest_s)
@@ -86,6 +97,9 @@ def check(history, database_faults=(), since=-inf):
             case Failure():
                 report.failures.append(record)
 
+    shops = {cell for cell in writes if cell.startswith("shop")}
+    for category, versions, *rest in listings:
+        reads += (Read(cell, versions.get(cell), *rest, category) for cell in {*shops, *versions})
     _date_writes_in_doubt(writes, reads)
     cells = defaultdict(Cell, {name: Cell(each.values()) for name, each in writes.items()})
     for read in reads:
@@ -116,16 +130,25 @@ def _date_writes_in_doubt(writes, reads):
 class Cell:
     def __init__(self, writes=()):
         self._versions = {0, *(write.version for write in writes)}
-        self._deletes = sorted([0, *(write.version for write in writes if write.deletes)])
+        self._writes = sorted(writes, key=lambda write: write.version)
         self._committed = sorted(write for write in writes if write.promise)
 
     def missed_by(self, read):
         """Newer writes that had returned when the read began. None if nobody wrote what it saw."""
         version = read.version
         if version is None:
-            version = self._deletes[bisect_right(self._deletes, read.ended) - 1]
+            version = self._newest_absence(read)
         if version not in self._versions:
             return None
         first = bisect_right(self._committed, version, key=lambda write: write.version)
         last = bisect_right(self._committed, read.began, key=lambda write: write.version)
         return [write for write in self._committed[first:last] if write.returned < read.began]
+
+    def _newest_absence(self, read):
+        """The last version that would explain why the read did not find the shop."""
+        begun = bisect_right(self._writes, read.ended, key=lambda write: write.version)
+        for index in reversed(range(begun)):
+            place = self._writes[index].place
+            if place is None or read.within not in (None, place):
+                return self._writes[index].version
+        return 0

@@ -15,7 +15,7 @@ class Write(NamedTuple):
 
     cell: str
     version: float
-    deletes: bool
+    place: int | None  # The category that a shop is in afterwards. None if it is deleted.
     promise: str = ""  # "P3" or "P4". Empty while it may or may not have committed.
     returned: float = 0
 
@@ -27,13 +27,25 @@ class Read(NamedTuple):
     version: float | None  # None: no such shop.
     began: float
     ended: float
-    source: str
+    call: str
+    within: int | None = None  # The category in whose list it looked, if it did.
+
+
+class Listing(NamedTuple):
+    """Like a Read, of a category's shops. It also says of each other shop that it is not there."""
+
+    category: int
+    versions: dict[str, float]  # By cell.
+    began: float
+    ended: float
+    call: str
 
 
 class Tally(NamedTuple):
     process: int
     ended: float
     sources: dict[str, int]
+    kinds: dict[str, int]
     slowest_s: float
 
 
@@ -43,7 +55,7 @@ class Failure(NamedTuple):
     ended: float
 
 
-KINDS = {kind.__name__: kind for kind in (Write, Read, Tally, Failure)}
+KINDS = {kind.__name__: kind for kind in (Write, Read, Listing, Tally, Failure)}
 
 
 class History:

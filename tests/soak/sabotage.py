@@ -1,30 +1,31 @@
 """Takes one safeguard out of this process, to show that the checker notices."""
 
-from shops.cache.reading import memory
-from shops.cache.storage.store import LOCK_MS, Store
-from shops.cache.watching import changes, keeper
+from shops.cache.changes import writer
+from shops.cache.engine import freshness
+from shops.cache.redis.store import Store
 
 
 def remove_fence():
+    """An entry is stored as if it had been loaded just now."""
     save = Store.save
 
-    def save_whoever_holds_the_lock(store, entries, shape, epoch, token):
-        for entry in entries:
-            store.redis.set(f"{store.prefix}lock:{entry.name}", token, px=LOCK_MS)
-        return save(store, entries, shape, epoch, token)
+    def save_as_current(store, group, records):
+        mark, _ = store.fetch([])
+        return save(store, group, [record._replace(mark=mark) for record in records])
 
-    Store.save = save_whoever_holds_the_lock
+    Store.save = save_as_current
 
 
 def remove_lease():
     """Writers no longer wait for it."""
-    memory.sleep = lambda _: None
+    writer.outlast_lease = lambda _: None
 
 
 def remove_drain():
-    changes.drain = lambda *_: None
+    """Readers still drain, but writers never do."""
+    writer.drain = lambda *_, **__: 0
 
 
 def remove_timer():
     """Writers still drain, but readers never do."""
-    keeper.DUE_S = keeper.OVERDUE_S = 3600
+    freshness.DUE_S = freshness.OVERDUE_S = 3600

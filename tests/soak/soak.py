@@ -34,7 +34,7 @@ class Soak:
     """Reads and writes go on for as long as the `with` block does.
 
     `redis_url` may be a list with one URL for each process. The database must hold no shops, and
-    is a new SQLite file by default. A reader rests for `rest_s` after each `burst` of reads.
+    is a new SQLite file by default. A reader rests for `rest_s` after every few reads.
     `without` names a safeguard for sabotage.py to take out. Each of `workers` is a Server.
     """
 
@@ -45,12 +45,11 @@ class Soak:
         *,
         processes=3,
         seed=0,
-        burst=10,
-        rest_s=0.002,
+        rest_s=0.02,
         without="",
     ):
         self._redis_urls = [redis_url] * processes if isinstance(redis_url, str) else redis_url
-        self._options = len(self._redis_urls), seed, (burst, rest_s), without
+        self._options = len(self._redis_urls), seed, rest_s, without
         self._database_faults = []
         self.database_url = database_url
 

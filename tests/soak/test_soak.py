@@ -15,6 +15,8 @@ def test_a_short_soak_breaks_no_promise(database):
         report = rig.soak.report()
     assert not report.violations, report
     assert not report.failures, report
+    assert set(report.kinds) == {"rows", "a_list", "a_page"}
+    assert report.share_past_memory >= 0.2, report
 
 
 @pytest.mark.parametrize("safeguard", ["fence", "lease", "drain"])
