@@ -1,7 +1,7 @@
 """What writers and the timer do when Redis or the database will not let them drain."""
 
 import threading
-from itertools import count, pairwise
+from itertools import pairwise
 
 import pytest
 
@@ -50,7 +50,8 @@ def test_a_write_whose_mutex_timed_out_does_not_try_redis_again(shop, no_timer, 
         wiring.client.outage.begin(RedisDown("Timed out."))
         rename(shop)
 
-    assert (other.get(shop.pk).source, backlog()) == ("memory", 1)
+    assert other.get(shop.pk).source == "memory"
+    assert backlog()
 
 
 @pytest.fixture(params=["Redis is down", "another backend"])
@@ -95,8 +96,8 @@ def test_a_writer_that_meets_a_backlog_reads_its_write(shop, no_timer, other, ou
 
 def test_readers_bypass_the_cache_until_a_backlog_is_folded(shop, other, outsider, idle, pause):
     other.remember(shop.pk)
-    rounds = count()
-    second_round = pause(timer, "drain", before=True, when=lambda *_: next(rounds) == 1)
+    outage = other.wiring.freshness.drain_outage
+    second_round = pause(timer, "drain", before=True, when=lambda *_: outage.active)
     pile_up(outsider(), 3 * drain.SLICE_ROWS)
     outsider().execute("UPDATE shops_shop SET name = 'new'")
     idle()

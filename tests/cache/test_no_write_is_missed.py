@@ -107,7 +107,7 @@ def test_a_writer_killed_just_after_its_commit_is_not_missed(shop, other, idle):
     )
 
     assert manage("shell", "-c", code, check=False).returncode == -9
-    assert backlog() == 1
+    assert backlog()
     idle()
     assert name_of(other.get(shop.pk)) == "new"
 
@@ -196,7 +196,7 @@ def test_a_drain_deletes_no_row_that_it_did_not_read(
     invalidated.open()
     slow.result()
 
-    assert backlog() == 1
+    assert backlog()
     drain(other)
     assert name_of(other.get(shop.pk)) == "new"
 
@@ -268,12 +268,13 @@ def test_a_writer_whose_change_is_being_folded_still_reads_its_write(
 @pytest.mark.parametrize("change", [RENAME, EVERYTHING])
 def test_change_rows_stay_when_redis_fails(shop, other, outsider, pause, change):
     outsider().execute(change)
+    waiting = backlog()
     pause(other.wiring.client, "run", before=True).open(RedisDown())
 
     with pytest.raises(RedisDown):
         drain(other)
 
-    assert backlog() == 1
+    assert backlog() == waiting > 0
 
 
 @pytest.mark.parametrize("change", [RENAME, EVERYTHING])
@@ -289,7 +290,7 @@ def test_a_drain_does_not_wait_to_delete_its_rows(shop, no_timer, other, outside
     spawn(drain, other).result(5)
 
     assert other.get(shop.pk).source == "rebuilt"
-    assert backlog() == 1
+    assert backlog()
     blocker.rollback()
     drain(other)
     assert backlog() == 0

@@ -28,6 +28,7 @@ def _migrated_afterwards(live_cache):
 
 
 def installed():
+    connection.ensure_connection()
     tables = triggers.DIALECTS[connection.vendor].tables(connection, ())
     return {table.name: table.triggers for table in tables}
 

@@ -39,6 +39,8 @@ def drain(connection: Any, store: Store, *, slices: int = 1, skip_redis: bool = 
         raise
     if changes:
         dialect.delete(connection, [change_id for change_id, _, _ in changes])
+        if here := dialect.progress(connection):  # Or a restore could undo these changes unseen.
+            store.invalidate((), here)
     return lease_age_s
 
 
@@ -51,6 +53,7 @@ def _invalidate(connection: Any, store: Store, changes: list[Any]) -> float:
     restored = _is_behind(here, furthest) and _is_behind(progress(connection), furthest)
     if restored or any(table == EVERYTHING for _, table, _ in changes):
         store.new_epoch()
+        store.invalidate((), progress(connection))
         return 0
     return lease_age_s
 

@@ -76,7 +76,7 @@ class Hook:
         self._connection, self._writer_of = connection, writer_of
         self._tables: set[str] = set()  # Written since the last settling.
         self._rows = 0
-        self._awaits_commit = False
+        self._awaits_commit = self._is_atomic = False
         self._commit, self._rollback = connection.commit, connection.rollback
 
     def __call__(
@@ -85,7 +85,7 @@ class Hook:
         connection, cursor = self._connection, context["cursor"]
         if tables := _tables_written(sql_text(sql)):
             self._tables |= tables
-            self._awaits_commit = True
+            self._await_commit()
             if connection not in _written_through.get():
                 _written_through.set(_written_through.get() | {connection})
         result = execute(sql, params, many, context)
@@ -100,7 +100,11 @@ class Hook:
 
     def commit(self) -> None:
         self._commit()
-        if self._awaits_commit:
+        if self._awaits_commit and self._is_atomic:
+            # atomic() turns autocommit back on next, which raises if a drain has lost the
+            # connection. So settle after that, as the first of the commit's callbacks.
+            self._connection.run_on_commit.insert(0, (set(), self._committed, False))
+        elif self._awaits_commit:
             self._committed()
 
     def rollback(self) -> None:
@@ -111,13 +115,17 @@ class Hook:
         if _deferred.hooks is not None:
             _deferred.hooks.add(self)
         elif in_transaction(self._connection):
-            self._awaits_commit = True
+            self._await_commit()
         else:
             tables, rows = self._tables, self._rows
             self._tables, self._rows = set(), 0
             self._writer_of(self._connection.alias).settle(
                 self._connection, tables, rows, write_began
             )
+
+    def _await_commit(self) -> None:
+        self._awaits_commit = True
+        self._is_atomic = self._connection.in_atomic_block and self._connection.commit_on_exit
 
     def _committed(self) -> None:
         self._awaits_commit = False

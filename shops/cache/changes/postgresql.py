@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .catalog import CHANGE_TABLE, MAX_ROWS, Table
+from .catalog import CHANGE_TABLE, EVERYTHING, MAX_ROWS, Table
 from .session import run
 
 FUNCTION = "shopcache_record_rows"
@@ -14,6 +14,7 @@ FUNCTION = "shopcache_record_rows"
 BEGIN_ROUND = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 1000"
 READ_CHANGES = f"SELECT id, table_name, key_values FROM {CHANGE_TABLE} LIMIT {MAX_ROWS + 1}"
 
+_DRAINING = "shopcache.draining"  # A setting that marks our own deletes.
 _TURNED_AWAY = re.compile(r"too many|connection slots|no more connections|authentication|pg_hba")
 
 # Columns are looked up when the trigger fires, so that renaming or dropping one breaks no write.
@@ -46,11 +47,13 @@ BEGIN
   RETURN NULL;
 END"""  # noqa: E501
 
-# Any restart is in it, since a restore or a failover takes one. A row's xmin changes with the row.
+# Any restart is in it, since a restore or a failover takes one. So is any recovery from a crash,
+# which resets the statistics and empties the change table. A row's xmin changes with the row.
 _STAMP = f"""
 WITH triggers AS (SELECT oid, xmin, tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}')),
 tables AS (SELECT oid, relname FROM pg_class WHERE oid IN (SELECT tgrelid FROM triggers))
 SELECT pg_is_in_recovery(), extract(epoch FROM pg_postmaster_start_time())::text,
+  (SELECT extract(epoch FROM stats_reset)::text FROM pg_stat_archiver),
   (SELECT oid FROM pg_database WHERE datname = current_database()),
   (SELECT xmin::text FROM pg_proc WHERE oid = to_regproc('{FUNCTION}')),
   pg_relation_filenode(to_regclass('{CHANGE_TABLE}')),
@@ -71,6 +74,8 @@ SELECT lower(relname), c.oid::regclass::text, relkind::text, relrowsecurity,
   count(*) OVER (PARTITION BY lower(relname)) > 1,
   EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid),
   EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+  relkind = 'p' AND EXISTS (
+    SELECT FROM pg_partition_tree(c.oid) JOIN pg_foreign_table ON ftrelid = relid),
   (SELECT json_object_agg(lower(attname), CASE
       WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
       WHEN atttypid = 'uuid'::regtype THEN 'uuid'
@@ -92,7 +97,7 @@ SELECT lower(relname), c.oid::regclass::text, relkind::text, relrowsecurity,
       ELSE tgenabled::text END))::text
    FROM pg_trigger t WHERE tgrelid = c.oid AND tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0)
 FROM pg_class c
-WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND (lower(relname) = ANY (%s) OR c.oid IN (
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> '{CHANGE_TABLE}' AND (lower(relname) = ANY (%s) OR c.oid IN (
   SELECT tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0))
 """
 
@@ -109,7 +114,7 @@ _ENABLE = {"O": "ENABLE", "A": "ENABLE ALWAYS", "R": "ENABLE REPLICA"}
 
 def timer_options(usual: dict[str, Any]) -> dict[str, Any]:
     """Not from the pool: callers hold its connections while they wait for the timer."""
-    return {"connect_timeout": 2} | {key: value for key, value in usual.items() if key != "pool"}
+    return {"connect_timeout": 5} | {key: value for key, value in usual.items() if key != "pool"}
 
 
 def is_no_answer(error: Any) -> bool:
@@ -145,9 +150,10 @@ def pure_functions(connection: Any) -> frozenset[str]:
 def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
     """Those with one of these names, and any other that has our triggers."""
     for name, sql_name, *shape, columns, keys, installed in run(connection, _TABLES, [list(names)]):
-        kind, has_policies, is_twin, has_parent, has_children = shape
+        kind, has_policies, is_twin, has_parent, has_children, is_partly_foreign = shape
         obstacles = {
             "is a view or a foreign table": kind not in "rp",
+            "has a foreign partition": is_partly_foreign,
             "has row-level security": has_policies,
             "has a namesake in another schema": is_twin,
             "is inherited by other tables": has_children and kind != "p",
@@ -194,9 +200,12 @@ def replace_triggers(connection: Any, table: Table, triggers: dict[str, Any]) ->
 
 
 def is_prepared(connection: Any) -> bool:
-    """Whether the function that the triggers call is there, and is ours."""
-    found = run(connection, f"SELECT prosrc FROM pg_proc WHERE oid = to_regproc('{FUNCTION}')")
-    return found == [(_function_body(connection),)]
+    """Whether our function is there as we wrote it, and guards the change table too."""
+    sql = (
+        f"SELECT prosrc FROM pg_proc p JOIN pg_trigger ON tgfoid = p.oid AND tgenabled = 'A' "
+        f"WHERE p.oid = to_regproc('{FUNCTION}') AND tgrelid = '{CHANGE_TABLE}'::regclass"
+    )
+    return run(connection, sql) == [(_function_body(connection),)]
 
 
 def prepare(connection: Any) -> None:
@@ -205,7 +214,13 @@ def prepare(connection: Any) -> None:
         f"CREATE OR REPLACE FUNCTION {FUNCTION}() RETURNS trigger LANGUAGE plpgsql "
         f"SECURITY DEFINER SET search_path = pg_catalog, pg_temp "
         f"AS $body${_function_body(connection)}$body$; "
-        f"REVOKE ALL ON FUNCTION {FUNCTION} FROM PUBLIC",
+        f"REVOKE ALL ON FUNCTION {FUNCTION} FROM PUBLIC; "
+        # Whoever else deletes changes, as by emptying every table, has perhaps changed anything.
+        f"DROP TRIGGER IF EXISTS shopwatch_guard ON {CHANGE_TABLE}; "
+        f"CREATE TRIGGER shopwatch_guard AFTER DELETE ON {CHANGE_TABLE} "
+        f"WHEN (current_setting('{_DRAINING}', true) IS DISTINCT FROM 'on') "
+        f"EXECUTE FUNCTION {FUNCTION}('{EVERYTHING}', ''); "
+        f"ALTER TABLE {CHANGE_TABLE} ENABLE ALWAYS TRIGGER shopwatch_guard",
     )
 
 
@@ -240,8 +255,7 @@ def fold(connection: Any, rows: int) -> None:
 
 
 def _delete(which: str) -> str:
-    # A delete lost in a crash only repeats an invalidation, so it need not wait for the disk.
     return (
-        f"DELETE FROM {CHANGE_TABLE} WHERE set_config('synchronous_commit', 'off', true) = 'off' "
+        f"DELETE FROM {CHANGE_TABLE} WHERE set_config('{_DRAINING}', 'on', true) = 'on' "
         f"AND id = ANY (ARRAY(SELECT id FROM {CHANGE_TABLE} {which} FOR UPDATE SKIP LOCKED))"
     )

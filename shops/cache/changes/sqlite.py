@@ -41,7 +41,10 @@ def stamp(connection: Any) -> object:
 
 
 def progress(connection: Any) -> tuple[int, ...]:
-    """The last id deleted and the last one used. Only a restore makes either go down."""
+    """The last id deleted and the last one used.
+
+    Only a restore makes either go down, or has an id deleted that no drain reported as used.
+    """
     used = f"coalesce((SELECT seq FROM sqlite_sequence WHERE name = '{CHANGE_TABLE}'), 0)"
     deleted = f"coalesce((SELECT min(id) - 1 FROM {CHANGE_TABLE}), {used})"
     return run(connection, f"SELECT {deleted}, {used}")[0]
@@ -100,22 +103,22 @@ def _clashes(connection: Any, table: str, columns: list[Any], index_sql: Any) ->
     unique = 'SELECT name FROM pragma_index_list(?) WHERE "unique" ORDER BY 1'
     for (index,) in run(connection, unique, [table]):
         if sql := index_sql.get(index):  # It may have expressions and a WHERE.
-            tokens = sqlparse.parse(sql)[0]
-            terms, where = _split_index(tokens)
+            terms, where = _split_index(sql)
         else:
             parts = run(
                 connection, "SELECT name, coll FROM pragma_index_xinfo(?) WHERE key", [index]
             )
             terms, where = ", ".join(f"{_quoted(n)} COLLATE {c}" for n, c in parts), ""
-        used = [name for name in names if name[1:-1].lower() in terms.lower()]
+        used = [n for n in names if re.search(rf"(?<!\w){re.escape(n[1:-1])}(?!\w)", terms, re.I)]
         new_row = ", ".join(f"new.{name} AS {name}" for name in used)
         found.append(f"({terms}) = (SELECT {terms} FROM (SELECT {new_row})){where}")
     return found
 
 
-def _split_index(statement: Any) -> tuple[str, str]:
+def _split_index(sql: str) -> tuple[str, str]:
     """A CREATE INDEX's terms without their directions, and its condition."""
-    words = [token.value for token in statement.flatten()]
+    tokens = sqlparse.parse(sql)[0].flatten()
+    words = [" " if token.ttype in sqlparse.tokens.Comment else token.value for token in tokens]
     start = end = words.index("(")
     while words[start : end + 1].count("(") > words[start : end + 1].count(")"):
         end += 1
@@ -135,17 +138,17 @@ def triggers_for(table: Table, columns: list[str]) -> dict[str, Any]:
         return f"{_RECORD} {_text(table.name)}, {keys(row)}{rest};"
 
     # OR REPLACE removes the rows that clash, and fires no trigger for them.
-    same_key, rows = table.facts[0], f" FROM {table.sql_name} AS other WHERE "
+    same_key, other, rows = table.facts[0], table.sql_name, f" FROM {table.sql_name} WHERE "
     not_itself = f" AND NOT ({same_key.replace('= new.', '= old.')})"
     moved = " OR ".join(f"new.{name} IS NOT old.{name}" for name in map(_quoted, columns)) or "0"
     bodies = {
         "insert": ("AFTER INSERT", record("new")),
         "update": ("AFTER UPDATE", record("old") + record("new", f" WHERE {moved}")),
         "delete": ("AFTER DELETE", record("old")),
-        "insert_clash": ("BEFORE INSERT", "".join(record("other", rows + c) for c in table.facts)),
+        "insert_clash": ("BEFORE INSERT", "".join(record(other, rows + c) for c in table.facts)),
         "update_clash": (
             "BEFORE UPDATE",
-            "".join(record("other", rows + clash + not_itself) for clash in table.facts),
+            "".join(record(other, rows + clash + not_itself) for clash in table.facts),
         ),
     }
     named = {f"shopwatch_{table.name}_{event}": parts for event, parts in bodies.items()}
@@ -184,7 +187,8 @@ def delete(connection: Any, ids: Collection[int]) -> None:
 def fold(connection: Any, rows: int) -> None:
     """Replace up to that many changes by one new change for each of their tables."""
     last = f"SELECT coalesce(max(id), 0) FROM (SELECT id FROM {CHANGE_TABLE} LIMIT {rows})"
-    some = f"FROM {CHANGE_TABLE} WHERE id <= {run(connection, last)[0][0]}"
+    first = f"SELECT min(id) FROM {CHANGE_TABLE}"  # It stays, so that `progress` does not move.
+    some = f"FROM {CHANGE_TABLE} WHERE id > ({first}) AND id <= {run(connection, last)[0][0]}"
     insert = f"INSERT INTO {CHANGE_TABLE} (table_name) SELECT DISTINCT table_name {some}"
     _write_unless_busy(connection, insert, f"DELETE {some}")
 

@@ -52,7 +52,10 @@ class Timer:
             return self._drain_and_confirm(usual)
         if connection := self._swap_idle(None):
             with suppress(NoAnswer):  # The database may have restarted since it was last used.
-                return self._use(connection)
+                stamp, epoch = self._catalog_of[0], self._use(connection)
+                if stamp == self._catalog_of[0]:
+                    return epoch
+                self.close_if_idle(0)  # It may be to a SQLite file that has been replaced.
         return self._use(self._new_connection())
 
     def close_if_idle(self, idle_s: float | None = None) -> None:
@@ -90,7 +93,6 @@ class Timer:
         waiting = f"SELECT 1 FROM {CHANGE_TABLE} LIMIT {MAX_BACKLOG_COUNTED}"
         ((self.backlog,),) = run(connection, f"SELECT count(*) FROM ({waiting}) AS waiting")
         drain(connection, self._store)
-        self._client.follow_sentinel()
         history = self._client.info("replication").get("master_replid")
         epoch = self._store.confirm(self._route, digest(stamp, history))
         if not is_new and epoch != self._catalog_of[1]:  # A migration may have added a function.

@@ -25,12 +25,11 @@ class Writer:
 
     def settle(self, connection: Any, tables: Collection[str], rows: int, began: float) -> None:
         """After a commit that changed about that many rows of these tables. It never raises."""
-        now, timed_out = monotonic(), self._client.outage.failed_at > began
+        now = monotonic()
+        timed_out = self._client.outage.failed_at > began  # A write pays for one time-out only.
         # Without Redis the changes stay, and every process drains them before it reads again.
         with suppress(RedisDown):
             try:
-                if not timed_out:  # A write pays for one time-out only.
-                    self._client.follow_sentinel()
                 with DIALECTS[connection.vendor].outside_transactions(connection):
                     slices = 1 + 2 * rows // SLICE_ROWS
                     age_s = drain(connection, self._store, slices=slices, skip_redis=timed_out)

@@ -25,8 +25,10 @@ class ReplaceChangeTable(migrations.operations.base.Operation):
     def database_forwards(self, app_label: str, schema_editor: Any, *_: Any, **__: Any) -> None:
         if id_column := ID_COLUMN.get(schema_editor.connection.vendor):
             first_version.drop_table(schema_editor.connection)
+            # Unlogged, it is in no publication, whose ids would clash with a subscriber's own.
+            kind = "UNLOGGED" if schema_editor.connection.vendor == "postgresql" else ""
             schema_editor.execute(
-                f"CREATE TABLE shopcache_changed_row (id {id_column}, table_name text NOT NULL, key_values text)"
+                f"CREATE {kind} TABLE shopcache_changed_row (id {id_column}, table_name text NOT NULL, key_values text)"
             )
 
     def database_backwards(self, app_label: str, schema_editor: Any, *_: Any, **__: Any) -> None:
@@ -41,7 +43,7 @@ class ReplaceChangeTable(migrations.operations.base.Operation):
                     "SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'shopwatch_*'"
                 )
                 for (name,) in cursor.fetchall():
-                    cursor.execute(f"DROP TRIGGER {name}")
+                    cursor.execute(f"DROP TRIGGER {schema_editor.quote_name(name)}")
             cursor.execute("DROP TABLE shopcache_changed_row")
         first_version.create_table(connection)
 

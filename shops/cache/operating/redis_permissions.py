@@ -18,7 +18,8 @@ local examples = {
   eval = {'', 0}, evalsha = {'', 0}, xread = {'STREAMS', k, 0},
 }
 for _, name in ipairs(ARGV) do
-  if not redis.acl_check_cmd(name, unpack(examples[name] or {k, k, k, k})) then
+  local known, allowed = pcall(redis.acl_check_cmd, name, unpack(examples[name] or {k, k, k, k}))
+  if not (known and allowed) then
     refused[#refused + 1] = name
   end
 end
@@ -36,4 +37,4 @@ def refusal(client: Client) -> str:
             str(error) if isinstance(error.__cause__, ResponseError | AuthenticationError) else ""
         )
     names = " ".join(f"+{name.decode()}" for name in refused)
-    return names and f"Redis's ACL lacks {names}."
+    return names and f"Redis refuses commands that the cache needs: {names}."

@@ -14,7 +14,6 @@ local function new_epoch()
   redis.call('ZREM', changes, epoch or '')
   epoch = ARGV[2]
   redis.call('HSET', head, 'epoch', epoch, 'position', position, 'floor', floor)
-  redis.call('HDEL', head, 'low', 'high')
   redis.call('ZADD', changes, -1, epoch) -- Shows that the set has not been evicted and made anew.
   redis.call('PEXPIRE', head, LIFE_MS)
   redis.call('PEXPIRE', changes, LIFE_MS)
@@ -136,6 +135,7 @@ function steps.invalidate()
   local seen = redis.call('HMGET', head, 'low', 'high')
   local low, high = tonumber(seen[1]) or 0, tonumber(seen[2]) or 0
   if ARGV[5] then
+    if tonumber(ARGV[5]) > high then new_epoch() end -- Changes are gone that no drain reported.
     redis.call('HSET', head, 'low', math.max(low, ARGV[5]), 'high', math.max(high, ARGV[6]))
   end
   local left_ms = redis.call('PTTL', head)
@@ -178,6 +178,7 @@ end
 
 function steps.new_epoch()
   read_head()
+  redis.call('HDEL', head, 'low', 'high')
   new_epoch()
 end
 

@@ -12,11 +12,13 @@ from redis import RedisCluster, SentinelConnectionPool
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
 from redis.sentinel import MasterNotFoundError
 
+from ..clock import monotonic
 from ..errors import Outage, RedisDown, RedisFull
 from .backend import redis_backend
 
 T = TypeVar("T")
 
+SENTINEL_RETRY_S = 1
 _SCRIPT = (files(__package__) / "cache.lua").read_text()
 
 
@@ -26,6 +28,7 @@ class Client:
         self.outage = Outage("Redis is down, so the cache is bypassed", "Redis is back.")
         self.refusals = Outage("Redis refuses to store entries", "Redis stores entries again.")
         self._sentinels_choice: tuple[str, int] | None = None
+        self._ask_sentinel_at = 0.0
 
     @cached_property
     def backend(self) -> Any:
@@ -60,6 +63,8 @@ class Client:
 
     def run(self, step: str, keys: Sequence[str] = (), *args: Any, needs_room: bool = False) -> Any:
         """Run one step of cache.lua on these keys, which are given without the prefix."""
+        if step != "new_epoch":
+            self._follow_sentinel()
 
         def call() -> Any:
             text, sha = self._scripts[needs_room]
@@ -96,14 +101,20 @@ class Client:
 
         return self.attempt(call)
 
-    def follow_sentinel(self) -> None:
-        """Leave a primary that Sentinel has replaced. It would take writes for ten more seconds."""
+    def _follow_sentinel(self) -> None:
+        """Leave a primary that Sentinel has replaced. It would take writes for ten more seconds.
+
+        It does not know that itself, so only asking before each step keeps all on one primary.
+        """
         pool = self.attempt(lambda: getattr(self.redis, "connection_pool", None))
-        if not isinstance(pool, SentinelConnectionPool):
+        if not isinstance(pool, SentinelConnectionPool) or monotonic() < self._ask_sentinel_at:
             return
         before = self._sentinels_choice or pool.master_address
-        with suppress(MasterNotFoundError):  # The primary may well outlive its Sentinels.
+        try:
             named = pool.get_master_address()  # This drops the connections to any other.
-            if before not in (None, named):
-                self.run("new_epoch")  # The new one has not heard what we told the old.
-            self._sentinels_choice = named
+        except MasterNotFoundError:  # The primary may well outlive its Sentinels.
+            self._ask_sentinel_at = monotonic() + SENTINEL_RETRY_S
+            return
+        if before not in (None, named):
+            self.run("new_epoch")  # The new one has not heard what we told the old.
+        self._sentinels_choice = named
