@@ -1,12 +1,23 @@
 """Deployments of more than one server, built from tests.servers. Each has a `url` for the site."""
 
+import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
 
-from tests.servers import HOST, RedisServer, Server, find_program, free_port, wait_until
+from tests.servers import (
+    HOST,
+    PostgresServer,
+    Proxy,
+    RedisServer,
+    Server,
+    find_program,
+    free_port,
+    wait_until,
+)
 
 DETECT_FAILURE_MS = 1000
 SYNC_AT_ONCE = ["--repl-diskless-sync-delay", "0"]
@@ -260,3 +271,35 @@ class PgBouncer(Server):
 
     def command(self):
         return [self.program, "pgbouncer.ini"]
+
+
+def run_tool(postgres, program, *args):
+    """Run one of PostgreSQL's own programs against this server, in its directory."""
+    address = [f"-h{HOST}", f"-p{postgres.port}", "-Upostgres"]
+    command = [postgres.initdb.with_name(program), *address, *map(str, args)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **postgres.popen_options)
+
+
+class Standby(PostgresServer):
+    """A copy of the primary as it is now, in recovery. It lags: nothing more ever reaches it."""
+
+    def __init__(self, primary):
+        super().__init__()
+        run_tool(primary, "pg_basebackup", "-Dstandby", "--checkpoint=fast", "--no-sync")
+        shutil.rmtree(self.directory / "data")
+        (primary.directory / "standby").rename(self.directory / "data")
+        (self.directory / "data/standby.signal").touch()
+
+    def promote(self):
+        with self.connect() as connection:
+            connection.execute("SELECT pg_promote()")
+
+
+class SlowToConnect(Proxy):
+    """Each new connection takes `connect_s` to pass its first bytes."""
+
+    connect_s = 0
+
+    def _receive(self, *args):
+        time.sleep(self.connect_s)
+        super()._receive(*args)

@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from time import monotonic, sleep
 
+from django.db import connection
+
 from shops.cache import Unavailable, cached
 from shops.cache.sources.declaration import Declaration
 from shops.caches import shop_cache
@@ -86,6 +88,7 @@ class Reader:
             seen, sources = kind(*args)
         except Unavailable as error:
             self._history.add(Failure(f"read: {error}", began, monotonic()))
+            connection.close()  # As the end of a request would.
             sleep(0.05)
             return
         ended = monotonic()

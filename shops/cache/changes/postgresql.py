@@ -97,8 +97,9 @@ SELECT lower(relname), c.oid::regclass::text, relkind::text, relrowsecurity,
       ELSE tgenabled::text END))::text
    FROM pg_trigger t WHERE tgrelid = c.oid AND tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0)
 FROM pg_class c
-WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> '{CHANGE_TABLE}' AND (lower(relname) = ANY (%s) OR c.oid IN (
-  SELECT tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0))
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> '{CHANGE_TABLE}' AND (
+  lower(relname) = ANY (%s) OR c.oid IN (
+    SELECT tgrelid FROM pg_trigger WHERE tgfoid = to_regproc('{FUNCTION}') AND tgparentid = 0))
 """
 
 # By name: the type that pg_trigger has for it, its events, and its transition tables.
@@ -114,7 +115,8 @@ _ENABLE = {"O": "ENABLE", "A": "ENABLE ALWAYS", "R": "ENABLE REPLICA"}
 
 def timer_options(usual: dict[str, Any]) -> dict[str, Any]:
     """Not from the pool: callers hold its connections while they wait for the timer."""
-    return {"connect_timeout": 5} | {key: value for key, value in usual.items() if key != "pool"}
+    defaults = {"connect_timeout": 5, "fallback_application_name": "shopcache"}
+    return defaults | {key: value for key, value in usual.items() if key != "pool"}
 
 
 def is_no_answer(error: Any) -> bool:
