@@ -83,7 +83,7 @@ class Stage:
 
     def name(self, pk, site=None):
         response = self.get(pk, site)
-        assert response.status == 200
+        assert response.status == 200, response.body
         return response.json()["name"]
 
     def name_when_due(self, pk):

@@ -47,7 +47,7 @@ def test_cached_shops_are_served_and_the_rest_is_a_503_until_it_is_back(stage, f
     stage.wait_for_hit(cold)
     stage.rename_outside(cold)
     assert stage.name_when_due(cold) == "new"
-    assert log()[:2] == [DOWN, BACK]
+    assert [line for line in log() if line in (DOWN, BACK)] == [DOWN, BACK]
 
 
 def test_no_request_fails_on_an_old_connection_after_a_restart(stage):
