@@ -27,7 +27,7 @@ def project_digest() -> str:
     """Of the project's source files and templates, and of the versions that are installed."""
     if config().release:
         return config().release
-    own = [os.environ.get("DJANGO_SETTINGS_MODULE", ""), getattr(settings, "ROOT_URLCONF", "")]
+    own = [os.environ.get("DJANGO_SETTINGS_MODULE", ""), str(getattr(settings, "ROOT_URLCONF", ""))]
     packages = set(filter(None, map(_package_of, own)))
     local = {
         package

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
+from inspect import ismethod, unwrap
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -23,7 +24,7 @@ from .watch import watching
 
 HAS_CREDENTIALS = Routine("The request has an Authorization header, which only the view checks.")
 
-# method_decorator decorates anew for each request, and must find the same declaration.
+# method_decorator decorates anew for each request, and must find its class's declaration.
 _declarations: WeakKeyDictionary[Any, dict[object, Declaration]] = WeakKeyDictionary()
 
 
@@ -55,7 +56,8 @@ def cached_view(
 
 
 def _declare(view: Any, lifetime_s: float | None, using: str) -> Declaration:
-    function = getattr(view, "__wrapped__", view) if isinstance(view, partial) else view
+    bound = getattr(unwrap(view, stop=lambda each: isinstance(each, partial)), "func", None)
+    function = type(bound.__self__) if ismethod(bound) else view
     known = _declarations.setdefault(function, {})
     if (lifetime_s, using) not in known:
         named = getattr(function, "view_class", function)
