@@ -1,14 +1,14 @@
 import pytest
 
-from shops.cache.watching import keeper
+from shops.cache.operating import health
 from tests.cache.conftest import (  # noqa: F401
     live_cache,
     new_process,
     outsider,
     pause,
     redis,
-    runtime,
     spawn,
+    wiring,
 )
 from tests.factories import ShopFactory
 from tests.servers import Proxy
@@ -25,7 +25,7 @@ def site_settings(live_cache, settings):  # noqa: F811
 @pytest.fixture
 def link(site_settings, redis_server, settings, monkeypatch):
     """This process's link to Redis, whose return it notices at its next look."""
-    monkeypatch.setattr(keeper, "DUE_S", 0)
+    monkeypatch.setattr(health, "MAX_AGE_S", 0)
     with Proxy(redis_server) as proxy:
         settings.CACHES = {"default": settings.CACHES["default"] | {"LOCATION": proxy.url}}
         yield proxy

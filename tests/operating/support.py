@@ -5,12 +5,15 @@ from django.db import connection, transaction
 from django.test import Client
 from django.utils.html import strip_tags
 
-from shops.cache.operating.states import states
-from shops.cache.runtime import runtimes
-from shops.cache.watching import triggers
+from shops.cache.changes import triggers
+from shops.cache.changes.catalog import CHANGE_TABLE
+from shops.cache.operating.states import catch_up, states
+from shops.cache.sources.wiring import wiring_of
 from shops.caches import shop_cache
 from tests.cache.support import sql
 from tests.factories import UserFactory
+
+LIST, PAGE = "/admin/shops/shop/", "/admin/shopcache/overview/"
 
 
 def cached(rows, cache=shop_cache):
@@ -23,11 +26,11 @@ def read(row, times=1, cache=shop_cache):
 
 
 def write_unseen(statement, params=None):
-    """A write that the triggers miss, such as a restore makes."""
-    runtimes["default"].keeper.settle()
+    """A write that the triggers miss."""
+    catch_up("default")
     with transaction.atomic():
         sql(statement, params)
-        sql(f"DELETE FROM {triggers.TABLE}")
+        sql(f"DELETE FROM {CHANGE_TABLE}")
 
 
 def rename_unseen(shop):
@@ -46,14 +49,23 @@ def text_of(response):
     return " ".join(strip_tags(response.text.replace("><", "> <")).split())
 
 
-def scripts_run(monkeypatch):
-    """The names of the scripts that this process runs from now on."""
-    store, names = runtimes["default"].store, []
-    real = store.run
-    monkeypatch.setattr(store, "run", lambda name, *args: names.append(name) or real(name, *args))
-    return names
+def row_page(client, shop):
+    return text_of(client.get(f"{LIST}{shop.pk}/change/"))
+
+
+def calls_of(monkeypatch, owner, name):
+    """The arguments of each call of that method from now on."""
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or real(*a, **k))
+    return calls
+
+
+def steps_run(monkeypatch):
+    """Gives a function that lists the steps of cache.lua that this process has run since."""
+    calls = calls_of(monkeypatch, wiring_of("default").client, "run")
+    return lambda: [step for step, *_ in calls]
 
 
 def drop_a_trigger():
-    name = next(name for name, table in triggers._installed(connection) if table == "shops_shop")
-    triggers._drop(connection, name, "shops_shop")
+    name = min(triggers.read_catalog(connection).tables["shops_shop"].triggers)
+    sql(f'DROP TRIGGER "{name}"' + " ON shops_shop" * (connection.vendor == "postgresql"))

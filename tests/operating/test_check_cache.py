@@ -1,7 +1,7 @@
 import pytest
 
 from shops.cache.operating import audit
-from shops.cache.reading.rebuild import Rebuilder
+from shops.cache.sources.wiring import wiring_of
 from shops.caches import offer_cache, shop_cache
 from tests.cache.support import name_of, rename
 from tests.factories import OfferFactory, ShopFactory
@@ -56,7 +56,7 @@ def test_a_change_that_is_recorded_but_not_yet_drained_is_no_alarm(shops, outsid
 
 
 def test_a_write_and_a_refill_during_the_check_are_no_alarm(shops, pause, spawn):
-    before_the_load = pause(Rebuilder, "load", before=True)
+    before_the_load = pause(shop_cache, "uncached", before=True)
     check = spawn(run, "check_cache")
     before_the_load.reached()
     rename(shops[0])
@@ -66,9 +66,9 @@ def test_a_write_and_a_refill_during_the_check_are_no_alarm(shops, pause, spawn)
 
 
 def test_a_write_that_is_undone_during_the_check_is_no_alarm(shops):
-    entries = list(audit.entries_of(shop_cache, [shops[0].pk]))
+    entries = dict(audit.entries_of(shop_cache, [shops[0].pk]))
     rename(shops[0])
-    load = Rebuilder.load
+    load = shop_cache.uncached
 
     def load_then_undo(*args):
         rows = load(*args)
@@ -78,16 +78,17 @@ def test_a_write_that_is_undone_during_the_check_is_no_alarm(shops):
         return rows
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Rebuilder, "load", load_then_undo)
+        patch.setattr(shop_cache, "uncached", load_then_undo)
         assert audit.differences(shop_cache, entries) == {}
 
 
-def test_a_missing_trigger_is_named_and_the_entries_are_still_compared(shops):
+def test_a_missing_trigger_is_named_and_its_tables_entries_are_no_longer_served(shops):
     rename_unseen(shops[0])
     drop_a_trigger()
-    result = run("check_cache", skip_checks=False)
-    assert "Triggers are missing" in result.err
-    assert "1 entry differed" in result.err
+    result = run("check_cache")
+    assert "must put triggers on shops_shop" in result.err
+    assert "Checked 0 shops" in result.out
+    assert name_of(shop_cache.get(shops[0].pk)) == "unseen"
 
 
 def test_without_scan_it_checks_the_table_and_what_was_read_lately(shops, redis):
@@ -106,5 +107,5 @@ def test_without_scan_it_checks_the_table_and_what_was_read_lately(shops, redis)
 def test_a_key_prefix_with_pattern_characters_and_a_stray_key_hide_nothing(settings, redis):
     settings.CACHES = {"default": settings.CACHES["default"] | {"KEY_PREFIX": "[a]*\\"}}
     read(ShopFactory())
-    redis.set(f"{shop_cache.reader().runtime.store.prefix}entry:shops.Shop:junk", 1)
+    redis.set(f"{wiring_of('default').client.prefix}value:shops.Shop:junk:1", 1)
     assert "Checked 1 shop:" in run("check_cache").out

@@ -1,18 +1,24 @@
+import re
+
 import pytest
 
-from shops.cache.operating import bulk, command
+from shops import cache
+from shops.cache.operating import command, rows
 from shops.caches import offer_cache, shop_cache
+from shops.models import Offer, Shop
+from tests.cache.support import name_of
 from tests.factories import CategoryFactory, OfferFactory, ShopFactory
 from tests.operating.commands import run
-from tests.operating.support import cached, read, scripts_run
+from tests.operating.support import cached, read, rename_unseen, steps_run
+from tests.servers import RedisServer
 
 
 def test_warming_without_ids_loads_every_shop_in_batches(monkeypatch):
     shops = ShopFactory.create_batch(5)
-    monkeypatch.setattr(bulk, "NAMES_PER_SCRIPT", 2)
-    scripts = scripts_run(monkeypatch)
+    monkeypatch.setattr(rows, "KEYS_PER_CALL", 2)
+    steps = steps_run(monkeypatch)
     assert run("warm_cache") == (0, "Warmed 5 shops.", "")
-    assert scripts.count("store") == 3
+    assert steps().count("store") == 3
     assert {shop_cache.get(shop.pk).source for shop in shops} == {"redis"}
 
 
@@ -74,6 +80,8 @@ def test_a_bad_id_is_named_and_nothing_is_done(shops, bad):
         (["warm_cache", "--category", ""], b"", "no category ''"),
         (["warm_cache", "--model", "shops.Offer", "--category", "cafe"], b"", "is for shops"),
         (["warm_cache", "--model", "shops.Order"], b"", "--model: shops.Offer, shops.Shop"),
+        (["warm_cache", "--language", "klingon"], b"", "not in the LANGUAGES"),
+        (["check_cache", "--time-zone", "../etc"], b"", "is not a time zone"),
         (["invalidate"], b"", "either ids or --all"),
         (["invalidate", "1", "--all"], b"", "either ids or --all"),
         (["check_cache", "--sample", "many"], b"", "'many' is not a whole number"),
@@ -124,16 +132,16 @@ def test_bare_ids_are_shops_and_model_chooses_offers():
 
 
 def test_without_a_default_model_ids_are_refused_with_the_choices(settings):
-    settings.SHOP_CACHE = {}
-    assert "Choose with --model: shops.Offer, shops.Shop" in run("invalidate", 1).err
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {"DEFAULT_MODEL": ""}
+    assert re.search("Choose with --model: .*shops.Offer, .*shops.Shop", run("invalidate", 1).err)
 
 
 def test_invalidating_all_is_one_script_and_spares_other_keys(shops, redis, monkeypatch):
     run("warm_cache")
     redis.set("theirs", 1)
-    scripts = scripts_run(monkeypatch)
-    assert run("invalidate", "--all").out == "Invalidated every entry of shops.Offer, shops.Shop."
-    assert [name for name in scripts if name != "report"] == ["new_epoch"]
+    steps = steps_run(monkeypatch)
+    assert run("invalidate", "--all").out == "Invalidated every entry of the database 'default'."
+    assert steps() == ["new_epoch"]
     assert not any(cached(shops))
     assert redis.get("theirs") == b"1"
 
@@ -153,3 +161,82 @@ def test_a_command_fails_and_says_why_while_redis_is_down(link, shops, args, sta
     result = run(*args)
     assert result[:2] == (status, "")
     assert "Redis is" in result.err
+
+
+def test_invalidating_a_row_drops_every_entry_that_shows_it_and_no_other_rows(shops):
+    shop, runs = shops[0], []
+
+    @cache.cached
+    def names(**conditions):
+        runs.append(conditions)
+        return list(Shop.objects.filter(**conditions).values_list("name", flat=True))
+
+    @cache.cached
+    def seller(pk):
+        return Offer.objects.select_related("shop").get(pk=pk).shop.name
+
+    def shown():
+        lists = names(), names(pk=shop.pk), names(category=shop.category_id)
+        return ["unseen" in each for each in (*lists, seller(offer.pk))]
+
+    offer = OfferFactory(shop=shop)
+    shown(), names(pk=shops[1].pk), read(shops[1])
+    rename_unseen(shop)
+    assert not any(shown())
+    run("invalidate", shop.pk)
+    assert all(shown())
+    runs.clear()
+    names(pk=shops[1].pk)
+    assert not runs
+    assert cached(shops[1:2]) == [True]
+
+
+def test_a_row_that_is_only_embedded_can_be_invalidated(shops):
+    run("warm_cache")
+    result = run("invalidate", "--model", "shops.Category", shops[0].category_id)
+    assert result.out == "Invalidated 1 category."
+    assert cached(shops) == [False, True, True]
+
+
+def test_warming_replaces_a_wrong_entry_and_leaves_a_right_one(shops):
+    right = shop_cache.get(shops[1].pk)
+    read(shops[0])
+    rename_unseen(shops[0])
+    assert run("warm_cache").out == "Warmed 3 shops."
+    repaired = shop_cache.get(shops[0].pk)
+    assert (name_of(repaired), repaired.source) == ("unseen", "redis")
+    assert shop_cache.get(shops[1].pk).built_at == right.built_at
+
+
+@pytest.mark.parametrize("ids", [[1], ["--all"]])
+def test_an_invalidation_that_redis_did_not_answer_may_have_been_done(link, settings, ids):
+    settings.SHOP_CACHE = settings.SHOP_CACHE | {"REDIS_TIMEOUT_S": 0.2}
+    link.black_hole()
+    result = run("invalidate", *ids)
+    assert result.status == 1
+    assert "may or may not have been done" in result.err
+
+
+def test_warming_says_how_far_it_got_when_redis_goes_down(link, shops, monkeypatch):
+    monkeypatch.setattr(rows, "KEYS_PER_CALL", 2)
+    warm = shop_cache.warm
+    monkeypatch.setattr(shop_cache, "warm", lambda pks: (warm(pks), link.cut())[0])
+    assert run("warm_cache").err.startswith("Warmed 2 of 3 shops. Redis is")
+    assert run("warm_cache").err.startswith("Warmed 0 of 3 shops. Redis is")
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "noeviction"])
+def test_warming_more_than_redis_holds_says_how_many_are_cached(settings, monkeypatch, policy):
+    monkeypatch.setattr(rows, "KEYS_PER_CALL", 10)
+    images = [f"https://example.com/{'x' * 1000}"] * 10
+    shops = Shop.objects.bulk_create(ShopFactory.build_batch(200, category=None, images=images))
+    with RedisServer("--maxmemory-policy", policy) as small, small.client() as client:
+        settings.CACHES = {"default": settings.CACHES["default"] | {"LOCATION": small.url}}
+        client.config_set("maxmemory", client.info()["used_memory"] + 1_500_000)
+        result = run("warm_cache")
+        client.config_set("maxmemory", 0)
+        held = sum(cached(shops))
+    assert held < 200
+    assert result.status == 1
+    assert result.err.startswith(f"Warmed {held} of 200 shops.")
+    assert "Redis" in result.err

@@ -2,19 +2,18 @@ from collections import Counter
 
 import pytest
 
-from shops.cache import runtime as runtime_module
 from shops.cache.counting import reports
 from shops.cache.errors import RedisDown
 from shops.cache.operating import statistics
-from shops.cache.runtime import runtimes
+from shops.cache.sources import wiring as wiring_module
 from shops.caches import shop_cache
-from tests.operating.support import read, scripts_run
+from tests.operating.support import calls_of, read
 from tests.servers import manage, wait_until
 
 
 @pytest.fixture
 def no_reports_by_timer(monkeypatch):
-    monkeypatch.setattr(runtime_module, "REPORT_S", 3600)
+    monkeypatch.setattr(wiring_module, "REPORT_S", 3600)
 
 
 def traffic(counts=None):
@@ -26,7 +25,7 @@ def test_the_reads_of_all_processes_add_up_by_tier(shops, new_process):
     read(shops[0])
     new_process().get(shops[0].pk)
     wait_until(lambda: traffic().reads == 2)
-    assert traffic().events == {"rebuilt": 1, "stored": 1, "redis": 1}
+    assert traffic().events == Counter(rebuilt=1, stored=1, redis=1)
     assert traffic(sum(statistics.last_hour("default").values(), Counter())) == traffic()
     assert statistics.most_read(shop_cache, 5) == {shops[0].pk: 2}
 
@@ -46,21 +45,21 @@ def test_a_short_lived_process_reports_before_it_exits(code):
 
 
 def test_any_number_of_hits_make_one_report_and_idleness_none(
-    no_reports_by_timer, shops, runtime, monkeypatch
+    no_reports_by_timer, shops, wiring, monkeypatch
 ):
-    scripts = scripts_run(monkeypatch)
+    sent = calls_of(monkeypatch, wiring.reporter, "_add")
     read(shops[0], 500)
-    assert "report" not in scripts
-    runtime.reporter.report()
-    runtime.reporter.report()
-    assert scripts.count("report") == 1
+    assert not sent
+    wiring.reporter.report()
+    wiring.reporter.report()
+    assert len(sent) == 1
     assert traffic().reads == 500
 
 
 def test_counts_made_during_an_outage_arrive_after_it_in_their_own_minutes(
     no_reports_by_timer, link, shops, monkeypatch
 ):
-    now, reporter = reports.current_minute(), runtimes["default"].reporter
+    now, reporter = reports.current_minute(), wiring_module.wiring_of("default").reporter
     link.cut()
     for minutes_ago, times in (500, 1), (400, 2), (5, 3), (2, 4):
         with monkeypatch.context() as patch:
@@ -75,32 +74,32 @@ def test_counts_made_during_an_outage_arrive_after_it_in_their_own_minutes(
 
 
 def test_a_report_whose_answer_was_lost_counts_once(
-    no_reports_by_timer, shops, runtime, monkeypatch
+    no_reports_by_timer, shops, wiring, monkeypatch
 ):
     read(shops[0], 3)
-    real = runtime.store.run
+    real = wiring.reporter._add
 
     def lose_the_answer(*args):
         real(*args)
         raise RedisDown("Timed out.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(runtime.store, "run", lose_the_answer)
-        runtime.reporter.report()
+        patch.setattr(wiring.reporter, "_add", lose_the_answer)
+        wiring.reporter.report()
     read(shops[0])
     assert traffic().reads == 4
 
 
 def test_what_is_kept_is_bounded_and_expires(
-    no_reports_by_timer, shops, runtime, redis, monkeypatch
+    no_reports_by_timer, shops, wiring, redis, monkeypatch
 ):
     monkeypatch.setattr(reports, "MOST_READ_KEPT", 2)
     for times, shop in enumerate(shops, 1):
         read(shop, times)
         shop_cache.get(999999)
-        runtime.reporter.report()
+        wiring.reporter.report()
     assert statistics.most_read(shop_cache, 9) == {shops[2].pk: 3, shops[1].pk: 2}
-    assert all(key.startswith(runtime.store.prefix.encode()) for key in redis.scan_iter())
+    assert all(key.startswith(wiring.client.prefix.encode()) for key in redis.scan_iter())
     assert all(redis.ttl(key) != -1 for key in redis.scan_iter())
 
 
@@ -112,10 +111,10 @@ def test_names_left_out_of_one_report_go_with_a_later_one(no_reports_by_timer, s
     assert list(statistics.most_read(shop_cache, 9).values()) == [3, 2, 1]
 
 
-def test_counts_that_redis_refuses_do_not_take_the_cache_down(shops, runtime, redis, caplog):
-    redis.set(runtime.store.prefix + reports.TOTALS, "not a hash")
+def test_counts_that_redis_refuses_do_not_take_the_cache_down(shops, wiring, redis, caplog):
+    redis.set(wiring.client.prefix + reports.TOTALS, "not a hash")
     for _ in range(3):
         read(shops[0])
-        runtime.reporter.report()
-    assert not runtime.store.outage.active
+        wiring.reporter.report()
+    assert not wiring.client.outage.active
     assert caplog.text.count("refuses the cache's counts") == 1

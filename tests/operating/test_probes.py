@@ -1,9 +1,13 @@
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from prometheus_client.parser import text_string_to_metric_families
 
-from shops.cache.watching import keeper, triggers
-from tests.operating.support import drop_a_trigger, read, staff
+from shops.cache import cached
+from shops.cache.changes import triggers
+from shops.cache.operating import health
+from shops.cache.sources.declaration import declarations
+from shops.cache.sources.rows import model_cache
+from tests.operating.support import PAGE, drop_a_trigger, read, staff
 
 TOKEN = {"Authorization": "Bearer sesame"}
 
@@ -76,10 +80,25 @@ def test_health_fails_while_the_database_does(client, monkeypatch):
     def fail(_):
         raise OperationalError("no route to db.internal")
 
-    monkeypatch.setattr(keeper, "DUE_S", 0)
+    dialect = triggers.DIALECTS[connection.vendor]
+    monkeypatch.setattr(health, "MAX_AGE_S", 0)
     with monkeypatch.context() as patch:
-        patch.setattr(triggers, "unguarded_tables", fail)
+        patch.setattr(dialect, "stamp", fail)
+        patch.setattr(dialect, "is_no_answer", lambda _: True)
         response = client.get("/healthz")
     assert (response.status_code, response.json()["status"]) == (503, "failed")
     assert "db.internal" not in response.text
     assert client.get("/healthz").status_code == 200
+
+
+def test_metrics_count_a_function_that_only_another_process_has_imported(client):
+    cached(name="elsewhere")(lambda: 1)()
+    del declarations["elsewhere"]
+    assert scrape(client)["shopcache_reads_total", "elsewhere", "rebuilt"] == 1
+
+
+def test_where_no_model_is_cached_only_a_superuser_sees_the_counts(admin_client, monkeypatch):
+    clerk = staff("view_shop", "view_offer")
+    monkeypatch.setattr(model_cache, "_declared", [])
+    assert [clerk.get(url).status_code for url in ("/metrics", PAGE)] == [401, 403]
+    assert [admin_client.get(url).status_code for url in ("/metrics", PAGE)] == [200, 200]

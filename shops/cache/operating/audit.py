@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,60 +10,54 @@ from django.db import DatabaseError, InterfaceError
 from redis.exceptions import NoPermissionError
 
 from ..engine.entry import Entry
-from ..errors import DatabaseFailed, Unavailable
+from ..errors import DatabaseFailed
 from ..sources.rows.model_cache import ModelCache
 from ..sources.wiring import wiring_of
-from . import bulk
-from .states import stored
+from .rows import batches
+from .states import catch_up, stored
 
 
 class ScanForbidden(Exception):
     """An ACL does not let us list keys."""
 
 
-def stored_pks(cache: ModelCache) -> Iterator[Any]:
-    """The id of everything that Redis holds for this model, whether or not its row exists."""
-    client, (label, _, ending) = wiring_of(cache.database).client, cache.key("*").split(":")
-    start, cursor = client.attempt(lambda: f"{client.prefix}value:{label}:"), None
-    pattern = re.sub(r"([*?[\]\\])", r"\\\1", start) + f"*:{ending}"
+def stored_pks(cache: ModelCache) -> set[Any]:
+    """The id of all that Redis holds for this model, for any caller and with or without a row."""
+    client = wiring_of(cache.database).client
+    start = client.attempt(lambda: f"{client.prefix}value:{cache.declaration.label}:")
+    pattern = re.sub(r"([*?[\]\\])", r"\\\1", start) + "*"
 
-    def page() -> Any:
+    def scan() -> set[Any]:
+        pks = set()
         try:
-            return client.primary.scan(cursor or 0, pattern, 1000)
+            for key in client.primary.scan_iter(pattern, 1000):
+                with suppress(ValidationError, UnicodeError):  # Not ours, so no read can reach it.
+                    pks.add(cache.ids.pk(key.decode().removeprefix(start).rpartition(":")[0]))
         except NoPermissionError:
             raise ScanForbidden from None
+        return pks
 
-    while cursor != 0:
-        cursor, keys = client.attempt(page)
-        for key in keys:
-            try:
-                yield cache.ids.pk(key.decode().removeprefix(start).rpartition(":")[0])
-            except (ValidationError, UnicodeError):  # Not ours, so no read can reach it.
-                continue
+    return client.attempt(scan)
 
 
 def entries_of(cache: ModelCache, pks: Iterable[Any]) -> Iterator[tuple[Any, Entry]]:
     """Those entries that would be served, each with its id."""
-    for batch in bulk.batches(pks):
+    for batch in batches(pks):
         yield from stored(cache, batch).items()
 
 
 def differences(cache: ModelCache, entries: dict[Any, Entry]) -> dict[Any, str]:
     """How each wrong one among these entries is wrong, by primary key."""
     try:
-        rows = dict(
-            zip(entries, cache.uncached(list(map(cache.ids.name, entries))).values(), strict=True)
-        )
+        loaded = cache.uncached(list(map(cache.ids.name, entries)))
     except (DatabaseError, InterfaceError) as error:
         raise DatabaseFailed(f"The database failed: {error}") from error
+    rows = dict(zip(entries, loaded.values(), strict=True))
     if not (suspects := [pk for pk, entry in entries.items() if entry.body != rows[pk].body]):
         return {}
     # If a write explains a difference, it committed before our load ended, so this drain removes
     # the entry. Only the very entry that we compared, still there afterwards, is wrong.
-    wiring = wiring_of(cache.database)
-    wiring.freshness.refresh()
-    if problem := wiring.why_bypassed():
-        raise Unavailable(f"Writes could not be drained. {problem}")
+    catch_up(cache.database)
     return {
         pk: _describe(entry, rows[pk])
         for pk, entry in entries_of(cache, suspects)

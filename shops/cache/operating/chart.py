@@ -22,7 +22,7 @@ class Column(NamedTuple):
 class Chart:
     def __init__(self, minutes: dict[int, Traffic]) -> None:
         top = _round_up(max(traffic.reads for traffic in minutes.values()))
-        self.grid = {0: top, 50: top // 2, 100: 0}
+        self.grid = {0: _short(top), 50: _short(top // 2), 100: "0"}
         self.columns = [
             Column(
                 datetime.fromtimestamp(minute * 60, UTC),
@@ -41,6 +41,13 @@ def _stack(traffic: Traffic, top: int) -> list[Segment]:
             y -= height
             segments.append(Segment(source, y, height))
     return segments
+
+
+def _short(round_number: int) -> str:
+    for suffix, unit in ("B", 10**9), ("M", 10**6), ("k", 10**3):
+        if round_number >= unit:
+            return f"{round_number / unit:g}{suffix}"
+    return str(round_number)
 
 
 def _round_up(peak: int) -> int:

@@ -8,6 +8,8 @@ from ..clock import monotonic
 from ..errors import Outage, RedisDown
 from ..sources.wiring import wiring_of
 
+MAX_AGE_S = 1  # So that probes, however many, cost the database one round a second.
+
 
 @dataclass(frozen=True)
 class Health:
@@ -24,7 +26,7 @@ class Health:
 
 def health(database: str) -> Health:
     wiring = wiring_of(database)
-    wiring.freshness.refresh(max_age_s=1)
+    wiring.freshness.refresh(MAX_AGE_S)
     sent, info = monotonic(), {}
     with suppress(RedisDown):  # The client has noted the outage.
         info = wiring.client.info()

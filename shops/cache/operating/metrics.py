@@ -1,5 +1,6 @@
 """The cache as Prometheus metrics. Every worker of every host gives the same counts."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -48,16 +49,18 @@ def _counters() -> Iterator[Metric]:
         totals = {database: statistics.totals(database) for database in databases()}
     except Unavailable:  # Left out, because zeros would read as a reset. redis_up says why.
         return
-    models = {label: totals[each.using()] for label, each in declarations.items()}
+    # Another process may have imported a function or a view that this one has not.
+    everything = sum(totals.values(), Counter())
+    by_label = {label: Counter[str]() for label in declarations} | statistics.by_label(everything)
     reads = CounterMetricFamily(
         "shopcache_reads", "Reads, by where the answer came from.", labels=["model", "source"]
     )
-    for label, counts in models.items():
+    for label, counts in by_label.items():
         for source in statistics.SOURCES:
-            reads.add_metric([label, source], counts[label, source])
+            reads.add_metric([label, source], counts[source])
     yield reads
     for event, (name, meaning) in _EVENTS.items():
         family = CounterMetricFamily(f"shopcache_{name}", meaning, labels=["model"])
-        for label, counts in models.items():
-            family.add_metric([label], counts[label, event])
+        for label, counts in by_label.items():
+            family.add_metric([label], counts[event])
         yield family

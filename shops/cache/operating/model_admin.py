@@ -1,34 +1,41 @@
 """What the admin of a cached model gains: actions, a column and a panel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.templatetags.admin_urls import add_preserved_filters, admin_urlname
 from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import BadRequest, PermissionDenied
+from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.forms import Media
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, path, reverse
 from django.utils.functional import SimpleLazyObject
 from django.utils.html import format_html
 from django.utils.text import slugify
-from django.views.decorators.http import require_POST
 
 from ..errors import Unavailable
 from ..sources.rows.model_cache import ModelCache
-from . import audit, bulk
-from .states import states
+from . import actions, audit
+from .access import may_change
+from .audience import as_caller
+from .rows import walk
+from .states import State, states
 
-BUTTONS = {"warm": bulk.warm, "invalidate": bulk.invalidate}
 
+def act_and_tell(request: HttpRequest, database: str, act: Callable[[], str]) -> None:
+    """After the request's transaction, if it has one, since nothing is cached inside any."""
 
-def tell_outcome(request: HttpRequest, act: Callable[[], str]) -> None:
-    try:
-        messages.success(request, act())
-    except Unavailable as error:
-        messages.error(request, str(error))
+    def run() -> None:
+        try:
+            with as_caller():
+                messages.success(request, act())
+        except Unavailable as error:
+            messages.error(request, str(error))
+
+    transaction.on_commit(run, using=database)
 
 
 class CacheActionsMixin(admin.ModelAdmin):
@@ -45,15 +52,27 @@ class CacheActionsMixin(admin.ModelAdmin):
         """The rows of the cached model to act on. Override it in the admin of a related model."""
         return selected
 
-    @admin.action(description="Warm cache", permissions=["change"])
-    def warm_cache(self, request: HttpRequest, selected: QuerySet[Any]) -> None:
-        pks = bulk.walk(self.cached_rows(selected))
-        tell_outcome(request, lambda: bulk.warm(self.cache, pks))
+    def has_cache_permission(self, request: HttpRequest) -> bool:
+        if issubclass(self.model, self.cache.model):
+            return self.has_change_permission(request)
+        return may_change(request.user, self.cache)
 
-    @admin.action(description="Invalidate cache", permissions=["change"])
+    @admin.action(description="Warm cache", permissions=["cache"])
+    def warm_cache(self, request: HttpRequest, selected: QuerySet[Any]) -> None:
+        self._act(request, "warm", walk(self.cached_rows(selected)))
+
+    @admin.action(description="Invalidate cache", permissions=["cache"])
     def invalidate_cache(self, request: HttpRequest, selected: QuerySet[Any]) -> None:
-        pks = bulk.walk(self.cached_rows(selected))
-        tell_outcome(request, lambda: bulk.invalidate(self.cache, pks))
+        self._act(request, "invalidate", walk(self.cached_rows(selected)))
+
+    def _act(self, request: HttpRequest, name: str, pks: Iterable[Any]) -> None:
+        choices = {
+            "warm": lambda: actions.warm(self.cache, pks),
+            "invalidate": lambda: actions.invalidate(self.cache.model, pks),
+        }
+        if name not in choices:
+            raise BadRequest(f"`do` must be one of: {', '.join(choices)}.")
+        act_and_tell(request, self.cache.database, choices[name])
 
 
 class CacheAdminMixin(CacheActionsMixin):
@@ -61,7 +80,9 @@ class CacheAdminMixin(CacheActionsMixin):
 
     @property
     def media(self) -> Media:
-        return super().media + Media(css={"all": ["shopcache/admin.css"]})
+        return super().media + Media(
+            css={"all": ["shopcache/admin.css"]}, js=["shopcache/panel.js"]
+        )
 
     def get_list_display(self, request: HttpRequest) -> Any:
         columns = super().get_list_display(request)
@@ -71,15 +92,18 @@ class CacheAdminMixin(CacheActionsMixin):
         response = super().changelist_view(request, extra_context)
         if changelist := (getattr(response, "context_data", None) or {}).get("cl"):
             rows = changelist.result_list
-            for row, state in zip(rows, states(self.cache, [row.pk for row in rows]), strict=True):
-                row._cache_state = state
+            # One look for the whole page. It is lazy for the same reason as the panel.
+            found = SimpleLazyObject(lambda: self._states(rows))
+            for row in rows:
+                row._cache_states = found
         return response
 
     @admin.display(description="cache")
     def cache_state(self, row: Any) -> str:
-        state = getattr(row, "_cache_state", None) or states(self.cache, [row.pk])[0]
+        state = (getattr(row, "_cache_states", None) or self._states([row]))[row.pk]
         badge = '<span class="cache-state {}" title="{}">{}</span>'
-        return format_html(badge, slugify(state.summary), state.problem, state.summary)
+        why = state.problem or state.obstacle
+        return format_html(badge, slugify(state.summary), why, state.summary)
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
@@ -96,32 +120,36 @@ class CacheAdminMixin(CacheActionsMixin):
         return response
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(require_POST(self._button_view))
+        view = self.admin_site.admin_view(self._button_view)
         name = f"{self.opts.app_label}_{self.opts.model_name}_cache"
         return [path("<path:object_id>/cache/", view, name=name), *super().get_urls()]
 
+    @as_caller()
+    def _states(self, rows: Iterable[Model]) -> dict[Any, State]:
+        pks = [row.pk for row in rows]
+        return dict(zip(pks, states(self.cache, pks), strict=True))
+
     def _panel(self, request: HttpRequest, row: Model) -> dict[str, Any]:
-        (state,) = states(self.cache, [row.pk])
-        panel = {"state": state, "url": self._url(request, "cache", row)}
+        state = self._states([row])[row.pk]
+        panel = {"state": state, "url": self._url(request, "cache", row.pk)}
         try:
-            found = audit.differences(self.cache, {row.pk: state.entry} if state.entry else {})
+            with as_caller():
+                found = audit.differences(self.cache, {row.pk: state.entry} if state.entry else {})
         except Unavailable as error:
             return panel | {"problem": str(error)}
         return panel | {"difference": found.get(row.pk)}
 
     def _button_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        """It ends on the row's page, also after a login, and that says if the row is gone."""
         row = self.get_object(request, unquote(object_id))
-        if not self.has_change_permission(request, row):
-            raise PermissionDenied
-        if row is None:
-            raise Http404(f"No such {self.opts.verbose_name}.")
-        if not (act := BUTTONS.get(request.POST.get("do", ""))):
-            raise BadRequest(f"`do` must be one of: {', '.join(BUTTONS)}.")
-        tell_outcome(request, lambda: act(self.cache, [row.pk]))
-        return HttpResponseRedirect(self._url(request, "change", row))
+        if row is not None and request.method == "POST":
+            if not self.has_change_permission(request, row):
+                raise PermissionDenied
+            self._act(request, request.POST.get("do", ""), [row.pk])
+        return HttpResponseRedirect(self._url(request, "change", unquote(object_id)))
 
-    def _url(self, request: HttpRequest, view: Any, row: Model) -> str:
+    def _url(self, request: HttpRequest, view: Any, pk: Any) -> str:
         name = admin_urlname(self.opts, view)
-        url = reverse(name, args=[quote(row.pk)], current_app=self.admin_site.name)
+        url = reverse(name, args=[quote(pk)], current_app=self.admin_site.name)
         context: Any = {"opts": self.opts, "preserved_filters": self.get_preserved_filters(request)}
         return add_preserved_filters(context, url)

@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote
 
 from ..changes.catalog import MAX_ROWS
 from ..changes.timer import MAX_BACKLOG_COUNTED
 from ..errors import Unavailable
-from ..sources.declaration import Declaration
+from ..sources.declaration import declarations
 from ..sources.rows.model_cache import ModelCache
 from ..sources.wiring import wiring_of
 from . import audit, statistics
@@ -69,39 +70,45 @@ def _rank(cache: ModelCache) -> Ranking:
     return Ranking(cache, listed, len(entries), len(wrong))
 
 
+def _declared(label: str, minutes: list[Counter[str] | None]) -> Declared:
+    """Its causes are those of the last minutes in which it was read, however long ago."""
+    last = max((place for place, events in enumerate(minutes) if events), default=0)
+    recent = Traffic.sum(filter(None, minutes[: last + 1][-RECENT_MINUTES:]))
+    kind = declarations[label].kind if label in declarations else ""
+    traffic = Traffic.sum(filter(None, minutes))
+    return Declared(unquote(label), kind, traffic, recent.causes[:LISTED_CAUSES])
+
+
 class Section:
     may_invalidate = False
 
-    def __init__(
-        self, database: str, caches: list[ModelCache], declarations: list[Declaration]
-    ) -> None:
-        self.database, self._declarations = database, declarations
+    def __init__(self, database: str, caches: list[ModelCache], *, shows_all: bool) -> None:
+        """Without `shows_all`, it leaves out functions, views and every other model."""
+        self.database = database
         self.health = health(database)
         self.rankings: list[Ranking] = []
         self.minutes: dict[int, Traffic] = {}
         self.problem = ""
         try:
             if not self.health.redis_problem:
-                self._read_counts()
+                self._read_counts(caches, shows_all)
                 self.rankings = list(map(_rank, caches))
         except Unavailable as error:
             self.problem = str(error)
         self.findings = [self._redis(), self._changes(), self._entries(), self._recent_reads()]
 
-    def _read_counts(self) -> None:
-        hour, labels = (
-            statistics.last_hour(self.database),
-            [each.label for each in self._declarations],
-        )
-        whole = sum(hour.values(), Counter())
+    def _read_counts(self, caches: list[ModelCache], shows_all: bool) -> None:
+        hour = statistics.last_hour(self.database)
+        labels = {cache.declaration.label for cache in caches}
+        if shows_all:  # Another process may have imported a function or view that this has not.
+            labels.update(label for counts in hour.values() for label, _ in counts)
+            labels.update(k for k, each in declarations.items() if each.using() == self.database)
         self.minutes = {minute: Traffic.of(counts, labels) for minute, counts in hour.items()}
-        self.traffic, self.chart = Traffic.of(whole, labels), Chart(self.minutes)
-        recent = sum(list(hour.values())[-RECENT_MINUTES:], Counter())
-        self.declared = [
-            Declared(each.label, each.kind, Traffic.of(whole, [each.label]), causes)
-            for each in self._declarations
-            for causes in [Traffic.of(recent, [each.label]).causes[:LISTED_CAUSES]]
-        ]
+        self.traffic = Traffic.sum(each.events for each in self.minutes.values())
+        self.chart = Chart(self.minutes)
+        minutes = list(map(statistics.by_label, hour.values()))
+        found = (_declared(label, [each.get(label) for each in minutes]) for label in labels)
+        self.declared = sorted(found, key=lambda d: (not d.causes, -d.traffic.reads, d.label))
 
     @property
     def verdict(self) -> Finding:
@@ -164,7 +171,7 @@ class Section:
         subject = "Matches the database"
         checked = sum(ranking.checked for ranking in self.rankings)
         if wrong := sum(ranking.wrong for ranking in self.rankings):
-            text = f"Run check_cache --fix. Wrong: {wrong} of the {checked} most read."
+            text = f"Wrong: {wrong} of the {checked} most read. Warming repairs them."
             return Finding(subject, "bad", text, "The cache holds wrong entries")
         if self.problem:
             return Finding(subject, "warning", self.problem, "The cache could not be checked")
@@ -177,11 +184,13 @@ class Section:
         if not self.minutes:
             return Finding(subject, "unknown", "Each process keeps its counts until Redis is back.")
         minutes = list(self.minutes.values())[-RECENT_MINUTES:]
-        recent = Traffic(sum((minute.events for minute in minutes), Counter()))
+        recent = Traffic.sum(minute.events for minute in minutes)
         text = (
             f"Reads: {recent.reads:,}. Errors: {recent.events['error']:,}. "
             f"Bypassed: {recent.events['bypass']:,}."
         )
+        if recent.causes:
+            return Finding(subject, "warning", text, "Some reads cannot be cached: see why below")
         # A few reads are bypassed in good health: those that a write overtook.
         if recent.events["error"] or recent.events["bypass"] > recent.reads / 20:
             return Finding(subject, "warning", text, "The cache is working, after recent trouble")

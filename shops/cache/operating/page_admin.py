@@ -1,5 +1,6 @@
 """The cache page's place in the admin: its address, permissions and buttons."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.apps.registry import Apps
@@ -7,17 +8,19 @@ from django.contrib import admin
 from django.contrib.admin.templatetags.admin_urls import admin_urlname
 from django.contrib.admin.utils import quote
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db import models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
+from django.utils.functional import SimpleLazyObject
 
-from ..sources.declaration import Declaration, databases, declarations
+from ..sources.declaration import databases
 from ..sources.rows.model_cache import ModelCache, declared
-from . import bulk, statistics
-from .access import may_change, may_view
-from .model_admin import tell_outcome
+from . import actions, statistics
+from .access import may_change, may_change_all, may_view, may_view_all
+from .audience import as_caller
+from .model_admin import act_and_tell
 from .page import CHECKED_ROWS, Ranking, Section
 
 
@@ -36,7 +39,7 @@ class OverviewAdmin(admin.ModelAdmin):
         return [path("", view, name="shopcache_overview_changelist")]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return bool(_visible(request) or _others(request))
+        return bool(_visible(request)) or may_view_all(request.user)
 
     def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return self.has_module_permission(request)
@@ -47,27 +50,28 @@ class OverviewAdmin(admin.ModelAdmin):
     def _page(self, request: HttpRequest) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        caches = _visible(request)
-        listed = [cache.declaration for cache in caches] + _others(request)
         if request.method == "POST":
-            _press_button(request, {cache.label: cache for cache in caches})
+            _press_button(request)
             return HttpResponseRedirect(request.path)
-        sections = []
-        for database in dict.fromkeys(each.using() for each in listed):
-            section = Section(
-                database,
-                [cache for cache in caches if cache.database == database],
-                [each for each in listed if each.using() == database],
-            )
-            section.may_invalidate = _may_invalidate_all(request, database)
-            for ranking in section.rankings:
-                ranking.may_warm = may_change(request.user, ranking.cache)
-                self._name_rows(request, ranking)
-            sections.append(section)
         request.current_app = self.admin_site.name
+        # Lazy, so that the entries are compared after the view's transaction has ended.
+        sections = SimpleLazyObject(lambda: list(self._sections(request)))
         context = self.admin_site.each_context(request)
         context |= {"title": "Cache", "sections": sections, "now": timezone.now()}
         return TemplateResponse(request, "shopcache/page.html", context)
+
+    def _sections(self, request: HttpRequest) -> Iterator[Section]:
+        sees_all = may_view_all(request.user)
+        for database in databases() or [DEFAULT_DB_ALIAS]:
+            caches = [cache for cache in _visible(request).values() if cache.database == database]
+            if caches or sees_all:
+                with as_caller():
+                    section = Section(database, caches, shows_all=sees_all)
+                section.may_invalidate = may_change_all(request.user, database)
+                for ranking in section.rankings:
+                    ranking.may_warm = may_change(request.user, ranking.cache)
+                    self._name_rows(request, ranking)
+                yield section
 
     def _name_rows(self, request: HttpRequest, ranking: Ranking) -> None:
         """Name and link only rows that the model's own admin would list for this user."""
@@ -87,33 +91,24 @@ class OverviewAdmin(admin.ModelAdmin):
                 )
 
 
-def _visible(request: HttpRequest) -> list[ModelCache]:
-    """One declaration for each model that this user may see."""
-    by_model = {cache.label: cache for cache in declared()}
-    return [cache for cache in by_model.values() if may_view(request.user, cache)]
+def _visible(request: HttpRequest) -> dict[str, ModelCache]:
+    """One declaration for each model that this user may see, by its label."""
+    return {cache.label: cache for cache in declared() if may_view(request.user, cache)}
 
 
-def _others(request: Any) -> list[Declaration]:
-    """Functions and views have no permissions of their own."""
-    sees_all = request.user.is_superuser or (
-        declared() and all(may_view(request.user, each) for each in declared())
-    )
-    return [each for each in declarations.values() if sees_all and each.kind != "model"]
-
-
-def _may_invalidate_all(request: Any, database: str) -> bool:
-    rights = [may_change(request.user, each) for each in declared() if each.database == database]
-    return all(rights) if rights else request.user.is_superuser
-
-
-def _press_button(request: HttpRequest, caches: dict[str, ModelCache]) -> None:
-    do, label = request.POST.get("do"), request.POST.get("model", "")
-    cache, database = caches.get(label), request.POST.get("database", "")
-    if not ((do == "warm" and cache) or (do == "invalidate" and database in databases())):
-        raise BadRequest("Give `do`: warm with a cached `model`, or invalidate with a `database`.")
-    if do == "warm" and cache and may_change(request.user, cache):
-        tell_outcome(request, lambda: bulk.warm(cache, statistics.most_read(cache, CHECKED_ROWS)))
-    elif do == "invalidate" and _may_invalidate_all(request, database):
-        tell_outcome(request, lambda: bulk.invalidate_all(database))
+def _press_button(request: HttpRequest) -> None:
+    do, database = request.POST.get("do"), request.POST.get("database", "")
+    if do == "warm" and (cache := _visible(request).get(request.POST.get("model", ""))):
+        if not may_change(request.user, cache):
+            raise PermissionDenied
+        act_and_tell(
+            request,
+            cache.database,
+            lambda: actions.warm(cache, statistics.most_read(cache, CHECKED_ROWS)),
+        )
+    elif do == "invalidate" and database in connections:
+        if not may_change_all(request.user, database):
+            raise PermissionDenied
+        act_and_tell(request, database, lambda: actions.invalidate_all(database))
     else:
-        raise PermissionDenied
+        raise BadRequest("Give `do`: warm with a cached `model`, or invalidate with a `database`.")

@@ -15,7 +15,8 @@ from ..sources.wiring import wiring_of
 class State:
     entry: Entry | None = None
     lock_holder: str = ""  # host:pid
-    problem: str = ""  # Why no read is answered from the cache just now.
+    problem: str = ""  # Why the cache cannot be asked, or cannot answer, just now.
+    obstacle: str = ""  # What may keep a read from storing it.
 
     @property
     def summary(self) -> str:
@@ -36,6 +37,14 @@ class State:
         return duration(self.entry.fresh_until - time()) if self.entry else ""
 
 
+def catch_up(database: str) -> None:
+    """Drain the writes made so far, as the next read would. Unavailable if it would bypass."""
+    wiring = wiring_of(database)
+    wiring.freshness.refresh()
+    if problem := wiring.why_bypassed():
+        raise Unavailable(problem)
+
+
 def stored(cache: ModelCache, pks: Sequence[Any]) -> dict[Any, Entry]:
     """Those of their entries that Redis would give to a read."""
     wiring, now = wiring_of(cache.database), time()
@@ -52,15 +61,17 @@ def stored(cache: ModelCache, pks: Sequence[Any]) -> dict[Any, Entry]:
 def states(cache: ModelCache, pks: Sequence[Any]) -> list[State]:
     """For each id, what the next read would find."""
     wiring = wiring_of(cache.database)
-    wiring.freshness.refresh()  # A write from outside Django may not have been drained yet.
-    if problem := wiring.why_bypassed():
-        return [State(problem=problem)] * len(pks)
     try:
+        catch_up(cache.database)
         entries = stored(cache, pks)
         holders = wiring.locks.holders([cache.key(cache.ids.name(pk)) for pk in pks])
     except Unavailable as error:
         return [State(problem=str(error))] * len(pks)
-    return [State(entries.get(pk), holder) for pk, holder in zip(pks, holders, strict=True)]
+    obstacle = wiring.timer.trigger_outage.cause if wiring.timer.trigger_outage.active else ""
+    return [
+        State(entries.get(pk), holder, obstacle="" if pk in entries else obstacle)
+        for pk, holder in zip(pks, holders, strict=True)
+    ]
 
 
 def duration(seconds: float) -> str:

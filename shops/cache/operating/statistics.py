@@ -1,7 +1,7 @@
 """The counts that all processes have reported. The page and /metrics both read them here."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,12 +21,12 @@ SOURCES: dict[Source, str] = {
 HITS = ("memory", "redis", "stale")
 _CANDIDATES = 500  # From each hour at least, so that a name's two scores are both seen.
 
-Counts = Counter[tuple[str, str]]  # By model and event. A read's event is its source.
+Counts = Counter[tuple[str, str]]  # By label and event. A read's event is its source.
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """Counts by event, for some models over some time."""
+    """Counts by event, for some declarations over some time."""
 
     events: Counter[str]
 
@@ -36,6 +36,10 @@ class Traffic:
         for (label, event), times in counts.items():
             events[event] += times if label in labels else 0
         return cls(events)
+
+    @classmethod
+    def sum(cls, parts: Iterable[Counter[str]]) -> Self:
+        return cls(sum(parts, Counter()))
 
     @property
     def reads(self) -> int:
@@ -60,6 +64,13 @@ class Traffic:
 
     def _share(self, reads: int) -> str:
         return f"{reads / self.reads:.1%}" if self.reads else "–"
+
+
+def by_label(counts: Counts) -> dict[str, Counter[str]]:
+    grouped = defaultdict[str, Counter[str]](Counter)
+    for (label, event), times in counts.items():
+        grouped[label][event] += times
+    return dict(grouped)
 
 
 def totals(database: str) -> Counts:

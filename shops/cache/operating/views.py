@@ -9,12 +9,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import generate_latest
 
 from ..conf import config
 from ..sources.declaration import databases
-from ..sources.rows.model_cache import declared
-from .access import may_view
+from .access import may_view_all
 from .health import health
 from .metrics import CacheCollector
 
@@ -30,7 +29,9 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not _may_scrape(request):
         hint = "Send `Authorization: Bearer <METRICS_TOKEN>`.\n"
         return HttpResponse(hint, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(CacheCollector()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(
+        generate_latest(CacheCollector()), "text/plain; version=0.0.4; charset=utf-8"
+    )
 
 
 @_probe
@@ -61,4 +62,4 @@ def _may_scrape(request: HttpRequest) -> bool:
             and constant_time_compare(token.strip(), wanted)
         )
     user = getattr(request, "user", None)
-    return getattr(user, "is_staff", False) and all(may_view(user, each) for each in declared())
+    return getattr(user, "is_staff", False) and may_view_all(user)

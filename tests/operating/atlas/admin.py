@@ -1,10 +1,12 @@
+from django.conf import settings
 from django.contrib import admin
 
+from atlas import caches
+from atlas.models import City
 from shops.cache.admin import CacheAdminMixin
-from tests.operating.atlas.caches import city_cache
-from tests.operating.atlas.models import City
 
+if "rows" in settings.PARTS:
 
-@admin.register(City)
-class CityAdmin(CacheAdminMixin, admin.ModelAdmin):
-    cache = city_cache
+    @admin.register(City)
+    class CityAdmin(CacheAdminMixin, admin.ModelAdmin):
+        cache = caches.city_cache

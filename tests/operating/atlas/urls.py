@@ -1,9 +1,17 @@
 from django.conf import settings
 from django.urls import include, path
 
-urlpatterns = [path("", include("shops.cache.urls"))]
+from atlas import views
 
-if settings.WITH_ADMIN:
+urlpatterns = [
+    path("", include("shops.cache.urls")),
+    path("cities/", views.cities),
+    path("city/", views.city),
+    path("tickets/", views.tickets),
+    path("ticket/", views.ticket),
+]
+
+if "admin" in settings.PARTS:
     from django.contrib import admin
 
     urlpatterns += [path("admin/", admin.site.urls)]

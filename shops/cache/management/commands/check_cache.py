@@ -8,8 +8,11 @@ from django.core.management.base import CommandError
 
 from ...counting.reports import MOST_READ_KEPT
 from ...engine.entry import Entry
-from ...operating import audit, bulk, statistics
-from ...operating.command import CacheCommand, choose, positive
+from ...operating import actions, audit, statistics
+from ...operating.command import NO_MODEL_CACHE, CacheCommand, add_audience, choose_caches, positive
+from ...operating.health import health
+from ...operating.rows import batches, counted, rows_of, walk
+from ...operating.states import catch_up
 from ...sources.rows.model_cache import ModelCache, declared
 
 
@@ -19,13 +22,20 @@ class Command(CacheCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
+        add_audience(parser)
         parser.add_argument(
             "--sample", type=positive, metavar="N", help="only N random entries of each model"
         )
         parser.add_argument("--fix", action="store_true", help="invalidate those that differ")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        caches = declared() if options["model"] is None else choose(options["model"])
+        if not declared():
+            raise CommandError(NO_MODEL_CACHE, returncode=self.unavailable_status)
+        caches = declared() if options["model"] is None else choose_caches(options["model"])
+        for database in {cache.database for cache in caches}:
+            catch_up(database)
+            if problem := health(database).trigger_problem:
+                self.stderr.write(problem)
         if wrong := sum(self._check(cache, options["sample"], options["fix"]) for cache in caches):
             outcome = "Fixed by invalidating." if options["fix"] else "Add --fix to invalidate."
             entries = "1 entry" if wrong == 1 else f"{wrong:,} entries"
@@ -36,14 +46,14 @@ class Command(CacheCommand):
         if sample:
             entries = heapq.nsmallest(sample, entries, key=lambda _: random())
         checked = wrong = 0
-        for batch in bulk.batches(self.progress(entries, sample)):
+        for batch in batches(self.progress(entries, sample)):
             found = audit.differences(cache, dict(batch))
             for pk, how in found.items():
                 self.stdout.write(f"{cache.label} {pk} {how}.")
             if fix and found:
-                cache.invalidate(found)
+                actions.invalidate(cache.model, found)
             checked, wrong = checked + len(batch), wrong + len(found)
-        self.stdout.write(f"Checked {bulk.counted(cache, checked)}: {wrong:,} wrong.")
+        self.stdout.write(f"Checked {counted(cache.model, checked)}: {wrong:,} wrong.")
         return wrong
 
     def _candidates(self, cache: ModelCache) -> Iterator[Any]:
@@ -56,4 +66,4 @@ class Command(CacheCommand):
             )
             lately = statistics.most_read(cache, MOST_READ_KEPT).keys()
             yield from lately
-            yield from (pk for pk in bulk.walk(bulk.rows_of(cache)) if pk not in lately)
+            yield from (pk for pk in walk(rows_of(cache.model)) if pk not in lately)

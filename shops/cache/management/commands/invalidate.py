@@ -2,14 +2,17 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import CommandError
+from django.db import router
 
-from ...operating import bulk
-from ...operating.command import CacheCommand, add_ids, choose, read_ids
+from ...changes.watched import watched_models
+from ...operating import actions
+from ...operating.command import CacheCommand, add_ids, choose_model, read_ids
 from ...sources.declaration import databases
+from ...sources.rows.model_cache import declared
 
 
 class Command(CacheCommand):
-    help = "Drop entries from the cache, in every process."
+    help = "Drop every entry that shows one of these rows, in every language and process."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
@@ -19,10 +22,14 @@ class Command(CacheCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["all"] == bool(options["ids"]):
             raise CommandError("Give either ids or --all.")
+        label = options["model"]
+        models = [*watched_models().values(), *(cache.model for cache in declared())]
         if options["ids"]:
-            cache = choose(options["model"])[0]  # A model's declarations share their entries.
-            self.stdout.write(bulk.invalidate(cache, read_ids(cache, options["ids"])))
-            return
-        model = options["model"]
-        for database in databases() if model is None else [choose(model)[0].database]:
-            self.stdout.write(bulk.invalidate_all(database))
+            model = choose_model(label, models)
+            self.stdout.write(actions.invalidate(model, read_ids(model, options["ids"])))
+        elif label is not None:
+            database = router.db_for_write(choose_model(label, models))
+            self.stdout.write(actions.invalidate_all(database))
+        else:
+            for database in databases():
+                self.stdout.write(actions.invalidate_all(database))

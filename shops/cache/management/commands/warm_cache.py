@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -7,8 +6,16 @@ from django.core.management.base import CommandError
 from django.db.models import QuerySet
 
 from ...counting.reports import MOST_READ_KEPT
-from ...operating import bulk, statistics
-from ...operating.command import CacheCommand, add_ids, choose, positive, read_ids
+from ...operating import actions, statistics
+from ...operating.command import (
+    CacheCommand,
+    add_audience,
+    add_ids,
+    choose_caches,
+    positive,
+    read_ids,
+)
+from ...operating.rows import among, rows_of, walk
 from ...sources.rows.model_cache import ModelCache
 
 MISSING_NAMED = 20
@@ -20,30 +27,30 @@ class Command(CacheCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         add_ids(parser)
+        add_audience(parser)
         parser.add_argument("--hot", type=positive, metavar="N", help="the N most-read rows")
 
     def rows(self, cache: ModelCache, options: dict[str, Any]) -> QuerySet[Any]:
         """The rows to choose from. An app's own command may narrow them."""
-        return bulk.rows_of(cache)
+        return rows_of(cache.model)
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["ids"] and options["hot"]:
             raise CommandError("Give ids or --hot, not both.")
-        caches = choose(options["model"])
+        caches = choose_caches(options["model"])
         rows = self.rows(caches[0], options)
-        pks = None
         if options["ids"]:
             pks = self._named(caches[0], rows, options["ids"])
         elif options["hot"]:
             pks = self._hottest(caches[0], rows, options["hot"])
+        else:
+            pks = list(walk(rows))
         for cache in caches:
-            chosen: Iterable[Any] = bulk.walk(rows) if pks is None else pks
-            total = rows.count() if pks is None else len(pks)
-            self.stdout.write(bulk.warm(cache, self.progress(chosen, total)))
+            self.stdout.write(actions.warm(cache, pks, self.progress))
 
     def _named(self, cache: ModelCache, rows: QuerySet[Any], arguments: list[str]) -> list[Any]:
-        pks = read_ids(cache, arguments)
-        found = set(bulk.among(rows, pks))
+        pks = read_ids(cache.model, arguments)
+        found = set(among(rows, pks))
         if missing := [str(pk) for pk in pks if pk not in found]:
             more = len(missing) - MISSING_NAMED
             names = ", ".join(missing[:MISSING_NAMED]) + (f" and {more:,} more" if more > 0 else "")
@@ -56,4 +63,4 @@ class Command(CacheCommand):
     def _hottest(self, cache: ModelCache, rows: QuerySet[Any], count: int) -> list[Any]:
         if not (ranking := statistics.most_read(cache, MOST_READ_KEPT)):
             self.stderr.write(f"No reads of {cache.label} were counted in the last hour.")
-        return list(islice(bulk.among(rows, ranking), count))
+        return list(islice(among(rows, ranking), count))
