@@ -4,9 +4,12 @@ WORKERS ?= auto
 BIN := .venv/bin
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 FIND_REDIS := $(BIN)/python -c 'import shopsite.private_redis as r; r.find_program()' 2>/dev/null
-PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
+PARALLEL := --numprocesses=$(WORKERS) --dist=worksteal
+PYTEST := $(BIN)/pytest $(PARALLEL)
+LOWEST := .venv/lowest
+LOWEST_TESTS := tests/cache tests/reads tests/views tests/operating
 
-.PHONY: run setup redis lint test test-all test-postgresql test-faults test-install bench soak pins
+.PHONY: run setup redis lint test test-all test-postgresql test-faults test-lowest test-install bench soak pins
 
 run: setup
 	@exec $(BIN)/python manage.py serve --demo --port $(PORT)
@@ -51,7 +54,19 @@ test-postgresql: redis
 test-faults: redis
 	$(PYTEST) -m own_servers $(ARGS)
 
-# Apart from `test-all` because it downloads packages. It installs what is committed.
+# The next two are apart from `test-all` because they download packages.
+
+# The helper's tests and the served site, with each dependency at the floor that is declared for it.
+test-lowest: redis
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -r requirements.txt
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
+	    --no-strip-extras pyproject.toml > $(LOWEST)/floors.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/floors.txt
+	PATH="$$PATH:$(CURDIR)/$(BIN)" $(LOWEST)/bin/pytest $(PARALLEL) --database=postgresql \
+	    -m "not own_servers" $(LOWEST_TESTS) $(ARGS)
+
+# It installs what is committed.
 test-install: redis
 	$(BIN)/pytest tests/site/check_install.py $(ARGS)
 

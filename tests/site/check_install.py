@@ -1,32 +1,51 @@
 """Installs the committed project into new environments. Run it with `make test-install`."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
 
 import pytest
 
-from tests.servers import ROOT, Site
+from tests.operating.project import NAMES, Atlas
+from tests.operating.support import PAGE, text_of
+from tests.servers import ROOT, PostgresServer, Site, wait_until
 from tests.site.helpers import assert_admin_is_styled, assert_caches_and_invalidates
 
 pytestmark = [pytest.mark.own_servers, pytest.mark.timeout(900)]
 
 
+SITE = f"git+{ROOT.as_uri()}"
+HELPER = f"{SITE}#subdirectory=packaging/shops-cache"
+PINNED = "--constraint", ROOT / "requirements.txt"
+
+
 def run(*command):
-    subprocess.run(command, check=True)
+    return subprocess.check_output(command, text=True)
+
+
+def pip(venv, *args):
+    return run(sys.executable, "-m", "pip", "--python", venv, *args)
+
+
+def install(directory, source, *more, as_wheel):
+    """Returns a new virtual environment that has these and what they need, and nothing else."""
+    run(sys.executable, "-m", "venv", "--without-pip", venv := directory / "venv")
+    if as_wheel:
+        pip(venv, "wheel", "--no-deps", "--wheel-dir", directory, source)
+        (source,) = directory.glob("*.whl")
+    pip(venv, "install", "--no-compile", source, *more)
+    return venv
+
+
+def committed(*folders):
+    return run("git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD", *folders).split()
 
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def installed(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp(request.param)
-    run(sys.executable, "-m", "venv", directory / "venv")
-    pip = [directory / "venv/bin/pip", "--quiet"]
-    source = f"git+{ROOT.as_uri()}"
-    if request.param == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", directory, source)
-        (source,) = directory.glob("*.whl")
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "requirements.txt", source)
-    return directory / "venv"
+    return install(directory, SITE, *PINNED, as_wheel=request.param == "wheel")
 
 
 def test_the_demo_runs_outside_the_checkout_and_keeps_its_data_at_home(installed, tmp_path):
@@ -44,8 +63,7 @@ def test_the_demo_runs_outside_the_checkout_and_keeps_its_data_at_home(installed
 
 def test_every_committed_file_of_the_packages_is_installed(installed):
     (site_packages,) = installed.glob("lib/*/site-packages")
-    listing = ["git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD", "shops", "shopsite"]
-    files = subprocess.check_output(listing, text=True).split()
+    files = committed("shops", "shopsite")
     assert files
     assert [name for name in files if not (site_packages / name).exists()] == []
 
@@ -56,3 +74,46 @@ def test_without_redis_it_says_in_one_line_how_to_get_one(installed):
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert "brew install redis" in line
+
+
+def test_the_helper_installs_alone_from_git_and_caches_without_drf(tmp_path, redis_server):
+    venv = install(tmp_path, HELPER, *PINNED, as_wheel=False)
+    brought = set(re.findall("^(.*?)==", pip(venv, "list", "--format=freeze").lower(), re.M))
+    assert brought == {
+        *("shops-cache", "django", "asgiref", "sqlparse", "django-redis", "redis"),
+        *("prometheus_client", "sqlglot", "tqdm", "typing_extensions"),
+    }
+    (site_packages,) = venv.glob("lib/*/site-packages")
+    files = [path for path in site_packages.glob("shops*/**/*") if path.is_file()]
+    names = {str(path.relative_to(site_packages)) for path in files}
+    assert {name for name in names if ".dist-info/" not in name} == set(committed("shops/cache"))
+
+    database = f"sqlite:///{tmp_path}/db.sqlite3"
+    with Atlas("admin", database, redis_server.url, venv / "bin/python") as atlas:
+        assert_function_and_view_are_cached_until_a_write(atlas)
+        assert "atlas.views.city_names function" in text_of(atlas.get(PAGE))
+
+
+def test_the_helpers_wheel_works_beside_celery_psycopg2_and_an_old_drf(tmp_path, redis_server):
+    beside = "celery[redis]==5.5.*", "psycopg2-binary", "djangorestframework==3.15.*"
+    venv = install(tmp_path, HELPER, *beside, "django==5.2.*", as_wheel=True)
+    with (
+        PostgresServer() as postgres,
+        Atlas("rows admin", postgres.url, redis_server.url, venv / "bin/python") as atlas,
+    ):
+        assert_function_and_view_are_cached_until_a_write(atlas)
+        assert atlas.manage("warm_cache", "--model=atlas.City").stdout == "Warmed 6 cities.\n"
+        assert atlas.get("/city/?id=Leith").json() == {"source": "redis"}
+        atlas.get("/cities/")
+        with postgres.connect() as outsider:
+            outsider.execute("DELETE FROM atlas_city WHERE name = 'Leith'")
+        wait_until(lambda: "Leith" not in atlas.get("/cities/").json()["names"])
+        assert "Checked 5 cities: 0 wrong." in atlas.manage("check_cache").stdout
+        assert "The cache is working" in text_of(atlas.get(PAGE))
+
+
+def assert_function_and_view_are_cached_until_a_write(atlas):
+    first = atlas.get("/cities/").json()
+    assert atlas.get("/cities/").json() == first
+    atlas.shell("City.objects.create(name='York')")
+    assert atlas.get("/cities/").json()["names"] == sorted([*NAMES, "York"])
