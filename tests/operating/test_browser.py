@@ -9,7 +9,7 @@ from shops.cache.counting.reports import current_minute, minute_key, most_read_k
 from shops.cache.operating.statistics import SOURCES
 from shops.cache.reads import causes
 from tests.factories import ShopFactory
-from tests.operating.support import LIST, PAGE, read
+from tests.operating.support import LIST, PAGE
 from tests.servers import Proxy, Site, current_servers, find_program, wait_until
 
 expect.set_options(timeout=30_000)
@@ -119,8 +119,7 @@ UNREADABLE = """() => {
 
 def test_large_counts_and_long_names_stay_readable_at_any_width(admin_user, site, wiring, redis):
     shop = ShopFactory(name="W" * 100)
-    read(shop)
-    wiring.reporter.report()
+    site.request(f"/api/shops/{shop.pk}/")
     prefix, now, long_name = wiring.client.prefix, current_minute(), "a.long.module_" * 8
     redis.zadd(prefix + most_read_key("shops.Shop", now), {f"shops.Shop:{shop.pk}": 987_654_321})
     events = [*SOURCES, "stored", "refused", "error", f"cause {causes.unwatched('t' * 60, 'a.B')}"]
