@@ -79,12 +79,15 @@ def test_the_page_leads_to_each_row_whose_buttons_work_under_atomic_requests(atl
 
 
 @having("admin")
-def test_with_only_functions_the_page_gives_each_ones_hit_rate_or_cause_and_cure(atlas):
+def test_with_no_model_cache_the_page_gives_each_ones_hit_rate_or_cause_and_cure(atlas):
+    assert "atlas.views.city_count view – 0 " in text_of(atlas.get(PAGE))
     for _ in range(4):
         atlas.get("/cities/")
+        atlas.get("/cities/count/")
     atlas.get("/tickets/")
     assert PAGE in atlas.get("/admin/").text
     page = text_of(atlas.get(PAGE))
+    assert "atlas.views.city_count view 75.0% 4 " in page
     assert re.search(r"atlas.views.city_names function [1-9][\d.]+% ", page)
     assert re.search(
         r"atlas.views.ticket_count function 0.0% 1 Bypassed 1 Not cached. It reads atlas_ticket, "
@@ -94,7 +97,7 @@ def test_with_only_functions_the_page_gives_each_ones_hit_rate_or_cause_and_cure
 
 
 @having("admin")
-def test_with_only_functions_a_watched_row_or_everything_can_be_invalidated(atlas):
+def test_with_no_model_cache_a_watched_row_or_everything_can_be_invalidated(atlas):
     def mark():
         return atlas.get("/cities/").json()["mark"]
 
@@ -109,7 +112,7 @@ def test_with_only_functions_a_watched_row_or_everything_can_be_invalidated(atla
 
 @having("admin")
 @pytest.mark.parametrize(("command", "status"), [("warm_cache", 1), ("check_cache", 2)])
-def test_with_only_functions_the_commands_for_rows_say_so(atlas, command, status):
+def test_with_no_model_cache_the_commands_for_rows_say_so(atlas, command, status):
     result = atlas.manage(command, check=False)
     assert result.returncode == status
     assert "declares a ModelCache" in result.stderr

@@ -115,5 +115,8 @@ def test_the_helpers_wheel_works_beside_celery_psycopg2_and_an_old_drf(tmp_path,
 def assert_function_and_view_are_cached_until_a_write(atlas):
     first = atlas.get("/cities/").json()
     assert atlas.get("/cities/").json() == first
+    statuses = [atlas.get("/cities/count/").headers["Cache-Status"] for _ in range(2)]
+    assert ["; hit" in status for status in statuses] == [False, True]
     atlas.shell("City.objects.create(name='York')")
     assert atlas.get("/cities/").json()["names"] == sorted([*NAMES, "York"])
+    assert atlas.get("/cities/count/").json() == {"count": 6}

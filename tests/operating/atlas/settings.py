@@ -12,7 +12,7 @@ CACHES = {
 }
 SHOP_CACHE = {"WATCH": ["atlas.City"], "METRICS_TOKEN": "sesame", "REDIS_TIMEOUT_S": 30}
 INSTALLED_APPS = ["shops.cache", "atlas"]
-MIDDLEWARE = []
+MIDDLEWARE = ["shops.cache.middleware.RecordReads"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 STATIC_URL = "/static/"
 

@@ -6,6 +6,7 @@ from atlas import views
 urlpatterns = [
     path("", include("shops.cache.urls")),
     path("cities/", views.cities),
+    path("cities/count/", views.city_count),
     path("city/", views.city),
     path("tickets/", views.tickets),
     path("ticket/", views.ticket),

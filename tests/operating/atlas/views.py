@@ -7,6 +7,7 @@ from django.http import JsonResponse
 from atlas import caches
 from atlas.models import City, Ticket
 from shops.cache import cached
+from shops.cache.views import cached_view
 
 
 @cached
@@ -18,6 +19,12 @@ def city_names():
 @cached
 def ticket_count():
     return {"count": Ticket.objects.count()}
+
+
+@login_not_required
+@cached_view(shared=True)
+def city_count(request):
+    return JsonResponse({"count": City.objects.count()})
 
 
 def json_view(answer):
