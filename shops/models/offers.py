@@ -65,7 +65,7 @@ class Offer(models.Model):
 class OrderQuerySet(models.QuerySet["Order"]):
     def live(self) -> "OrderQuerySet":
         """The orders that hold units."""
-        return self.filter(status__in=[Order.Status.PLACED, Order.Status.PAID])
+        return self.filter(status__in=Order.LIVE)
 
     def record_what_was_sold(self) -> None:
         """Give a title and shop to orders that lack them, as those placed by 0.1.0 do."""
@@ -83,6 +83,8 @@ class Order(models.Model):
         PAID = "paid"
         CANCELLED = "cancelled"
         EXPIRED = "expired"
+
+    LIVE = (Status.PLACED, Status.PAID)
 
     offer = models.ForeignKey(Offer, models.PROTECT, related_name="orders", db_index=False)
     buyer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="orders")

@@ -163,27 +163,28 @@ def test_a_crowd_waits_outside_the_database(sale):
 
 DIES = """
 import os, signal
-from django.db import transaction
-from django.db.models.signals import post_save, pre_save
+from django.db import connection, transaction
 from shops.orders import place_order
 
-def die(**_):
+def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
-def die_after_commit(**_):
-    transaction.on_commit(die)
+def at_the_insert(execute, sql, *args):
+    if sql.startswith('INSERT INTO "shops_order"'):
+        {moment}
+    return execute(sql, *args)
 
-{moment}
-place_order({offer}, {buyer}, 2, "key")
+with connection.execute_wrapper(at_the_insert):
+    place_order({offer}, {buyer}, 2, "key")
 """
 
 
 @pytest.mark.parametrize(
     ("moment", "committed"),
     [
-        ("pre_save.connect(die)", False),
-        ("post_save.connect(die)", False),
-        ("post_save.connect(die_after_commit)", True),
+        ("die()", False),
+        ("execute(sql, *args); die()", False),
+        ("transaction.on_commit(die)", True),
     ],
 )
 def test_a_buyer_killed_holding_the_mutex_can_retry_and_pays_once(moment, committed):

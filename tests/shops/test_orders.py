@@ -8,7 +8,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from shops import orders
-from shops.cache.watching import hook
+from shops.batches import Batches
+from shops.cache.sources.wiring import wiring_of
 from shops.expiry import expire_overdue_orders
 from shops.models import Offer, Order
 from shops.orders import Refused, cancel_order, pay_order, place_order, restock
@@ -26,12 +27,13 @@ def user():
 
 @pytest.fixture
 def meanwhile(monkeypatch):
-    """Arrange for something to happen after the next buyer's first look, before their turn."""
+    """Have another process act after the next buyer's first look, before their turn."""
     real = orders.mutex
 
     def arrange(action):
         def late_mutex(*args, **kwargs):
             monkeypatch.setattr(orders, "mutex", real)
+            monkeypatch.setattr(orders, "_batches", Batches())
             in_thread(action).result()
             return real(*args, **kwargs)
 
@@ -168,7 +170,7 @@ def test_a_sold_out_refusal_takes_no_lock_and_only_reads(
 
 def test_the_mutex_is_free_while_a_buyer_waits_for_the_invalidation(user, monkeypatch):
     offer = OfferFactory().pk
-    keeper, events, real_mutex = hook.runtimes["default"].keeper, [], orders.mutex
+    writer, events, real_mutex = wiring_of("default").writer, [], orders.mutex
 
     @contextmanager
     def mutex(*args, **kwargs):
@@ -177,7 +179,7 @@ def test_the_mutex_is_free_while_a_buyer_waits_for_the_invalidation(user, monkey
         events.append("released")
 
     monkeypatch.setattr(orders, "mutex", mutex)
-    monkeypatch.setattr(keeper, "settle", lambda *_: events.append("invalidated"))
+    monkeypatch.setattr(writer, "settle", lambda *_: events.append("invalidated"))
     place_order(offer, user, 1)
     assert events == ["released", "invalidated"]
 
