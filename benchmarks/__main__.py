@@ -1,7 +1,6 @@
-"""Runs the sections, and prints a Markdown table for each. Progress goes to standard error."""
+"""Runs the benchmarks. Each section's figures are printed and saved as it ends."""
 
 import argparse
-import inspect
 import os
 import platform
 import signal
@@ -12,62 +11,41 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import report, wrk
-from benchmarks.lab import POSTGRESQL, SQLITE, Lab
-from tests.servers import ROOT, MissingProgram, find_program
+from benchmarks import wrk
+from benchmarks.lab import Lab
+from benchmarks.plan import POSTGRESQL, RESULTS, SHOPS, TURNS, result_file
+from benchmarks.report import Result
+from tests.servers import MissingProgram, find_program
 
-SMALL, LARGE = 1000, 100_000
-EVERYWHERE = [(database, shops) for database in (SQLITE, POSTGRESQL) for shops in (SMALL, LARGE)]
-ON_SQLITE, ON_POSTGRESQL, ON_LARGE = EVERYWHERE[:1], EVERYWHERE[2:3], EVERYWHERE[1::2]
-SECTIONS = {
-    "hits": ON_SQLITE,
-    "stampede": ON_SQLITE,
-    "miss": EVERYWHERE,
-    "reads": EVERYWHERE,
-    "counting": ON_SQLITE,
-    "link": ON_SQLITE,
-    "batch": EVERYWHERE,
-    "replay": EVERYWHERE,
-    "scan": EVERYWHERE,
-    "warm": EVERYWHERE,
-    "memory": ON_LARGE,
-    "commands": EVERYWHERE,
-    "writes": EVERYWHERE,
-    "pages": EVERYWHERE,
-    "bulk": ON_LARGE,
-    "sale": ON_POSTGRESQL,
-    "faults": ON_POSTGRESQL,  # Last, because it leaves the peers' caches stale and damaged.
-}
+SECTIONS = list(TURNS[POSTGRESQL])
+MIN_SHOPS = 1000
 
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"default: all of {', '.join(SECTIONS)}")
-    add("--quick", action="store_true", help=f"one short turn at {SMALL:,} shops, to try it out")
+    add("--quick", action="store_true", help="one short turn on few shops, to try it out")
     add("--database", type=str.lower, choices=["sqlite", "postgresql"], help="default: both")
-    add("--shops", type=int, choices=[SMALL, LARGE], help="default: both")
-    add("--rounds", type=positive, help="turns for each contender (default: 3)")
-    add("--seconds", type=positive, help="of each turn under wrk (default: 2)")
-    add("--requests", type=positive, help="in each replay (default: 8000)")
-    add(
-        "--trace",
-        type=Path,
-        help="ids, one a line, to replay from the first (default: a seeded Zipf stream)",
-    )
-    add("--chart", type=Path, help="where `hits` draws (default: docs/speed.svg, unless --quick)")
+    add("--shops", type=positive, help=f"default: {SHOPS}")
+    add("--turns", type=positive, help="for each contender (default: as in benchmarks/plan.py)")
+    add("--trace", type=Path, help="shop ids for `replay`, one a line (default: a Zipf stream)")
+    add("--results", type=Path, help="where to save (default: build/benchmarks, unless --quick)")
+    parser.set_defaults(shops=SHOPS, results=RESULTS)
     if parser.parse_args().quick:
-        parser.set_defaults(rounds=1, seconds=1, requests=300)
-    else:
-        parser.set_defaults(rounds=3, seconds=2, requests=8000, chart=ROOT / "docs/speed.svg")
+        parser.set_defaults(shops=MIN_SHOPS, turns=1, results=RESULTS / "quick")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
+    if options.shops < MIN_SHOPS:
+        parser.error(f"--shops must be at least {MIN_SHOPS}")
     if options.trace:
         try:
             options.trace = [positive(pk) for pk in options.trace.read_text("utf-8-sig").split()]
         except (OSError, ValueError) as error:
             parser.error(f"--trace: {error}")
+        if not options.trace:
+            parser.error("--trace: the file holds no ids")
     return options
 
 
@@ -77,69 +55,62 @@ def positive(text):
     return int(text)
 
 
-def plan(options):
-    """The sections to run on each database and size."""
-    labs = {}
-    for name in [name for name in SECTIONS if name in (options.sections or SECTIONS)]:
-        for database, shops in SECTIONS[name]:
-            if options.database in (None, database.lower()) and options.shops in (None, shops):
-                labs.setdefault((database, SMALL if options.quick else shops), {})[name] = None
-    if not labs:
-        sys.exit("None of these sections runs on that database and size.")
-    return {key: labs[key] for key in EVERYWHERE if key in labs}
+def chosen(options):
+    """The sections to run on each database."""
+    plan = {
+        database: [name for name in turns if name in (options.sections or SECTIONS)]
+        for database, turns in TURNS.items()
+        if options.database in (None, database.lower())
+    }
+    return {database: sections for database, sections in plan.items() if sections}
 
 
-def section(name):
-    return import_module(f"benchmarks.sections.{name}")
-
-
-def measure(labs, options, rows):
-    """Add each section's rows to `rows`. One that fails is named, and the rest go on."""
-    failures = []
-    for (database, shops), names in labs.items():
-        with Lab(database, shops, options) as lab:
-            for name in names:
-                begun = time.monotonic()
-                try:
-                    for row in section(name).run(lab):
-                        rows[name].append({"Database, shops": lab.label} | row)
-                except Exception:
-                    traceback.print_exc()
-                    failures.append(f"{name} on {lab.label}")
-                print(f"{name} on {lab.label}: {time.monotonic() - begun:.0f} s", file=sys.stderr)
-    return failures
-
-
-def show(rows, options):
-    print(
+def setting(options):
+    return (
         f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, "
-        f"Python {platform.python_version()}, Django {version('django')}. "
-        f"`make bench ARGS='{' '.join(sys.argv[1:])}'`"
+        f"Python {platform.python_version()}, Django {version('django')}, {options.shops:,} shops"
+        + (", a quick run whose figures mean nothing" if options.quick else "")
     )
-    if options.quick:
-        print("\nThis quick run is too short for its figures or results to mean anything.")
-    for name, found in rows.items():
-        if found:
-            print(f"\n### {name}\n\n{inspect.getdoc(section(name))}\n\n{report.table(found)}")
+
+
+def measure(lab, section, options):
+    """Print and save what the section measures, even if it then fails. False if it does."""
+    begun, result = time.monotonic(), Result(section, lab.database, setting(options), [])
+    path = result_file(options.results, section, lab.database)
+    path.unlink(missing_ok=True)
+    lab.turns = options.turns or TURNS[lab.database][section]
+    try:
+        for figure in import_module(f"benchmarks.sections.{section}").run(lab):
+            result.figures.append(figure)
+            result.save(path)
+    except Exception:
+        traceback.print_exc()
+        return False
+    finally:
+        took = f"{time.monotonic() - begun:.0f} s"
+        print(f"\n### {section} ({took})\n\n{result.table()}", flush=True)
+    return True
 
 
 def main():
     options = parse_options()
-    labs = plan(options)
+    if not (plan := chosen(options)):
+        sys.exit("None of these sections runs on that database.")
     try:
         find_program("redis-server")
-        if any(database == POSTGRESQL for database, _ in labs):
+        if POSTGRESQL in plan:
             find_program("initdb")
-        if any({"hits", "counting"} & names.keys() for names in labs.values()):
+        if any("hits" in sections for sections in plan.values()):
             wrk.program()
     except MissingProgram as error:
         sys.exit(str(error))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the servers, as on Ctrl-C.
-    rows = {name: [] for name in SECTIONS}
-    try:
-        failures = measure(labs, options, rows)
-    finally:
-        show(rows, options)
+    options.results.mkdir(parents=True, exist_ok=True)
+    print(f"{setting(options)}. Saving in {options.results}.", flush=True)
+    failures = []
+    for database, sections in plan.items():
+        with Lab(database, options) as lab:
+            failures += [f"{s} on {database}" for s in sections if not measure(lab, s, options)]
     if failures:
         sys.exit(f"Failed: {'; '.join(failures)}")
 

@@ -64,8 +64,8 @@ def patch(pk, sold):
     return shop(pk, b'"sold":%d,' % sold, method="PATCH", user=ADMIN, body={"sold": sold})
 
 
-def batch(pks, *expected, path="/api/shops/"):
-    return request(f"{path}?ids={','.join(map(str, pks))}", *expected)
+def page(query, *expected):
+    return request(f"/api/shops/?{query}", b'"results":[', *expected)
 
 
 def order(offer, buyer, statuses=(201,)):

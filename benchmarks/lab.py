@@ -1,20 +1,17 @@
 """One seeded database, and for each contender a copy of it, a Redis and a server."""
 
 import sqlite3
-import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import count
 
 from benchmarks import client
-from benchmarks.names import METRICS_TOKEN, NO_CACHE, OURS, WrongAnswer
-from benchmarks.peak import Peak, resident_mb
+from benchmarks.names import NO_CACHE, OURS, PASSWORD
+from benchmarks.plan import SQLITE
 from benchmarks.process import Process
-from tests.servers import MANAGE, PostgresServer, RedisServer, Site
+from tests.servers import PostgresServer, RedisServer, Site
 
-SQLITE, POSTGRESQL = "SQLite", "PostgreSQL"
 WORKERS = 2
 
 
@@ -25,18 +22,15 @@ class Contender(ExitStack):
         super().__init__()
         self.name = name
         self.redis = self.enter_context(RedisServer())
-        self.tally = self.redis.directory / "tally"
         self.database_url = None
 
     def new_site(self, **variables):
         usual = {
             "DJANGO_SETTINGS_MODULE": "benchmarks.site.settings",
             "BENCH_CONTENDER": self.name,
-            "BENCH_TALLY": self.tally,
             "DATABASE_URL": self.database_url,
             "REDIS_URL": self.redis.url,
-            "METRICS_TOKEN": METRICS_TOKEN,
-            "SECRET_KEY": "for throwaway servers on loopback",
+            "SECRET_KEY": PASSWORD,
         }
         site = Site(f"--workers={WORKERS}", **usual | variables)
         self.callback(site.close)
@@ -45,11 +39,14 @@ class Contender(ExitStack):
     def new_process(self, **variables):
         return self.enter_context(Process(self.new_site(**variables).env))
 
-    @cached_property
-    def site(self):
-        site = self.new_site().start()
+    def started_site(self, **variables):
+        site = self.new_site(**variables).start()
         client.play(site, [client.shop(1)] * 200)  # Every thread makes its connections.
         return site
+
+    @cached_property
+    def site(self):
+        return self.started_site()
 
     @cached_property
     def job(self):
@@ -64,45 +61,12 @@ class Contender(ExitStack):
             redis.flushall()
         time.sleep(0.02)  # Past the lease, so that process memory follows.
 
-    def redis_info(self, field):
-        with self.redis.client() as redis:
-            return redis.info()[field]
-
-    def restart_site(self):
-        if "site" in vars(self):
-            vars(self).pop("site").close()
-        return self.site
-
-    def server_cpu_s(self):
-        return sum(sum(process.cpu_times()[:2]) for process in self.site.processes())
-
-    def worker_mb(self):
-        """The largest of the server's processes."""
-        return max(resident_mb(process.pid) for process in self.site.processes())
-
-    def command(self, *args):
-        """Run a management command. Return its seconds and its peak MB."""
-        begun, env = time.monotonic(), self.new_site().env
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        process = subprocess.Popen([*MANAGE, *args], env=env, **output)
-        with process, Peak(lambda: resident_mb(process.pid)) as peak:
-            said, _ = process.communicate()
-        if process.returncode:
-            raise WrongAnswer(f"{args} failed:\n{said}")
-        return time.monotonic() - begun, peak.most
-
-    def queries(self):
-        """Loads and drain queries since the last call, over all of its processes."""
-        letters = self.tally.read_text()
-        self.tally.write_text("")
-        return letters.count("L"), letters.count("D")
-
 
 class Lab(ExitStack):
-    def __init__(self, database, shops, options):
+    def __init__(self, database, options):
         super().__init__()
-        self.database, self.shops, self.options = database, shops, options
-        self.label = f"{database}, {shops:,}"
+        self.database, self.shops, self.options = database, options.shops, options
+        self.turns = 1
         self._contenders, self._numbers = {}, count()
 
     @cached_property
@@ -145,28 +109,11 @@ class Lab(ExitStack):
         """A number of requests or rows, cut down in a quick run."""
         return max(1, number // 10) if self.options.quick else number
 
-    @property
-    def many_rounds(self):
-        """For a figure that lies nearer its target than a few turns can tell."""
-        return self.options.rounds * (1 if self.options.quick else 3)
-
-    def in_turns(self, names, measure, rounds=None):
-        """Each contender's results from `measure(contender)`. A different one opens each round."""
+    def in_turns(self, names, measure):
+        """Each turn's `measure(name)`, by name. A different one opens each round."""
         results = {name: [] for name in names}
-        for turn in range(rounds or self.options.rounds):
+        for turn in range(self.turns):
             first = turn % len(names)
             for name in names[first:] + names[:first]:
-                results[name].append(measure(self[name]))
+                results[name].append(measure(name))
         return results
-
-    def one_at_a_time(self, names, requests, rounds=None):
-        """Each turn's median ms for `requests(contender)`, sent over one connection."""
-        return self.in_turns(
-            names, lambda each: client.median_ms(each.site, requests(each)), rounds
-        )
-
-    def side_by_side(self, names, measure):
-        """For what is mostly waiting, and so needs no turns."""
-        with ThreadPoolExecutor(len(names)) as threads:
-            results = threads.map(measure, [self[name] for name in names])
-            return dict(zip(names, results, strict=True))

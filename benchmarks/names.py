@@ -1,27 +1,30 @@
 """The contenders, and what every database is seeded with."""
 
 OURS = "shopsite"
-EMPTY = "empty view"
-STOCK = "stock DRF view"
 NO_CACHE = "no cache"
 RECIPE = "recipe"
-GET_OR_SET = "get_or_set"
-CACHEOPS = "cacheops"
 DOGPILE = "dogpile"
-LOOKING_RECIPE = "recipe, looking first"
+CACHEOPS = "cacheops"
+CACHALOT = "cachalot"
+CACHE_PAGE = "cache_page"
+BARE_UPDATE = "conditional UPDATE"
 ROW_LOCK = "select_for_update"
+# These two are routes on the server with no cache.
+EMPTY = "empty view"
+STOCK = "stock DRF view"
 
-CACHES = [RECIPE, GET_OR_SET, CACHEOPS, DOGPILE]
-PEERS = [NO_CACHE, *CACHES]
+# Those that can cache a list.
+SITE_CACHES = [CACHEOPS, CACHALOT, CACHE_PAGE]
 
-BUYERS = 5000
+CATEGORIES, AREAS = 50, 30
+BUYERS = 1500
 ADMIN = BUYERS + 1  # A user's id is also their API token.
-METRICS_TOKEN = "throwaway"
+PASSWORD = "for throwaway servers on loopback"
 
 
 def opening(pk):
     """How a right answer for this shop begins."""
-    return b'{"id":%d,"name":"Shop %d",' % (pk, pk)
+    return b'{"id":%d,"external_id":null,"name":"Shop %d",' % (pk, pk)
 
 
 class WrongAnswer(Exception):

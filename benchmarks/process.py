@@ -47,7 +47,6 @@ class Process:
 def _serve(env, pipe):
     os.environ.clear()
     os.environ.update(env)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Outages are logged, and here they are meant.
     while True:
         job, args, kwargs = pipe.recv()
         try:

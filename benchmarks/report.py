@@ -1,12 +1,57 @@
-"""Results as Markdown tables. A row is a dict from column to text."""
+"""Figures, as they are saved and as they are shown."""
 
-import operator
+import json
+from dataclasses import asdict, dataclass, field
 from statistics import median
 
 from benchmarks.names import OURS
 
-LAST_COLUMNS = ["Ratio", "Target", "Result"]
-TESTS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, "=": operator.eq}
+
+@dataclass
+class Figure:
+    label: str
+    samples: dict[str, list[float]]  # By contender: one for each turn.
+    against: list[list[str]] = field(default_factory=list)  # Ours is set beside the best of each.
+    more_is_better: bool = False
+
+    def ratios(self):
+        """Our median as a multiple of each rival's."""
+        medians = {name: median(values) for name, values in self.samples.items()}
+        best = max if self.more_is_better else min
+        rivals = [best(group, key=medians.get) for group in self.against]
+        return {name: medians[OURS] / medians[name] for name in rivals}
+
+    def losses(self):
+        ratios = self.ratios().items()
+        return {name: x for name, x in ratios if (x < 1 if self.more_is_better else x > 1)}
+
+
+@dataclass
+class Result:
+    """One section on one database."""
+
+    section: str
+    database: str
+    setting: str  # The machine, the versions and the size of the run.
+    figures: list[Figure]
+
+    def save(self, path):
+        path.write_text(json.dumps(asdict(self), indent=1))
+
+    @classmethod
+    def load(cls, path):
+        saved = json.loads(path.read_text())
+        return cls(**saved | {"figures": [Figure(**each) for each in saved["figures"]]})
+
+    def table(self):
+        names = list(dict.fromkeys(name for each in self.figures for name in each.samples))
+        lines = [[f"On {self.database}", *names, "Ratio"], ["---"] * (len(names) + 2)]
+        for figure in self.figures:
+            cells = [spread(figure.samples[n]) if n in figure.samples else "" for n in names]
+            lines.append([figure.label, *cells, multiples(figure.ratios())])
+        if not any(figure.against for figure in self.figures):
+            lines = [cells[:-1] for cells in lines]
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def number(value):
@@ -19,55 +64,10 @@ def spread(samples):
     return number(median(samples)) + (f" ({low}-{high})" if low != high else "")
 
 
-def verdict(target, met):
-    return {"Target": target, "Result": "met" if met else "**missed**"}
+def multiples(ratios):
+    return ", ".join(f"{number(ratio)}x {name}" for name, ratio in ratios.items())
 
 
-def judge(value, target, unit=""):
-    """`target` is as in "≥ 2"."""
-    if not target:
-        return {}
-    sign, bound = target.split()
-    return verdict(target + unit, TESTS[sign](value, float(bound)))
-
-
-def absolute(figure, samples, target=None):
-    """A row whose target bounds our own worst result."""
-    cells = {name: spread(values) for name, values in samples.items()}
-    return {"Figure": figure, **cells, **judge(max(samples[OURS]), target)}
-
-
-def compare(figure, samples, target=None, *, best=min, against=None, speedup=False):
-    """A row whose ratio is ours to the best of `against`, or with `speedup` the inverse."""
-    peer = best_peer(samples, best, against)
-    ratio = median(samples[OURS]) / median(samples[peer])
-    ratio, words = (1 / ratio, "as fast as") if speedup else (ratio, "of")
-    ratio_cell = {"Ratio": f"{number(ratio)}x {words} {peer}"}
-    return absolute(figure, samples) | ratio_cell | judge(ratio, target, "x")
-
-
-def beside_best(figure, samples, target=None, *, best=min):
-    """As `compare`, but showing only the best peer."""
-    peer = best_peer(samples, best)
-    row = compare(figure, {name: samples[name] for name in (OURS, peer)}, target)
-    return {"Best peer" if name == peer else name: cell for name, cell in row.items()}
-
-
-def best_peer(samples, best, against=None):
-    peers = against or [name for name in samples if name != OURS]
-    return best(peers, key=lambda name: median(samples[name]))
-
-
-def column(results, pick):
-    """One figure from results that each hold several."""
-    return {name: [pick(result) for result in each] for name, each in results.items()}
-
-
-def table(rows):
-    """Rows for the same figure come together, so that growth with the data can be read off."""
-    figures = [row["Figure"] for row in rows]
-    rows = sorted(rows, key=lambda row: figures.index(row["Figure"]))
-    seen = dict.fromkeys(["Figure", *(name for row in rows for name in row)])
-    columns = sorted(seen, key=lambda name: name in LAST_COLUMNS and LAST_COLUMNS.index(name) + 1)
-    lines = [columns, ["---"] * len(columns), *([row.get(c, "") for c in columns] for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+def column(results, key):
+    """One figure's samples, from turns that each gave several figures."""
+    return {name: [turn[key] for turn in turns] for name, turns in results.items()}

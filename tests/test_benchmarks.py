@@ -1,43 +1,90 @@
 import json
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import client, names, wrk
+from benchmarks import client, names, publish, wrk
+from benchmarks.__main__ import measure
+from benchmarks.report import Figure, Result, number
+from benchmarks.sections import hits
 from benchmarks.sections.replay import count_stale
 from tests.servers import ROOT
 
-pytestmark = pytest.mark.own_servers
 
-
-def test_a_quick_run_times_every_peer_and_draws_the_chart(tmp_path):
-    wrk.program()
-    chart = tmp_path / "speed.svg"
-    command = [sys.executable, "-m", "benchmarks", "hits", "--quick", f"--chart={chart}"]
-
+def python(*args):
+    command = [sys.executable, "-m", *args]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-
     assert run.returncode == 0, run.stderr
-    head, _, first, *_ = (line.split(" | ") for line in run.stdout.splitlines() if "|" in line)
-    cells, drawn = dict(zip(head, first, strict=True)), [*ElementTree.parse(chart).iter()]
-    for name in [names.OURS, names.EMPTY, *names.PEERS]:
-        assert float(cells[name].replace(",", "")) > 0
-        assert {name, cells[name]} <= {element.text for element in drawn}
+    return run.stdout
 
 
-def test_only_an_old_answer_asked_for_after_the_write_returned_is_stale():
-    def answer(request, sent, ended, day):
-        body = json.dumps({"id": 1, "updated_at": f"2026-01-0{day}T00:00:00Z"}).encode()
+@pytest.mark.own_servers
+def test_a_quick_run_times_every_peer_and_fills_in_the_page_and_the_chart(tmp_path):
+    wrk.program()
+    shutil.copy(ROOT / "docs/benchmarks.md", tmp_path)
+
+    printed = python("benchmarks", "hits", "--quick", "--database=sqlite", f"--results={tmp_path}")
+    python("benchmarks.publish", f"--results={tmp_path}", f"--docs={tmp_path}")
+
+    result = Result.load(tmp_path / "hits-sqlite.json")
+    assert result.table() in printed
+    assert result.table() in (tmp_path / "benchmarks.md").read_text()
+    drawn = {element.text for element in ElementTree.parse(tmp_path / "speed.svg").iter()}
+    for name in [names.OURS, names.EMPTY, *hits.SHOP[-1]]:
+        (rate,) = result.figures[0].samples[name]
+        assert rate > 0
+        assert {name, number(rate)} <= drawn
+
+
+def test_a_section_that_fails_keeps_what_it_had_measured(tmp_path, monkeypatch):
+    figure = Figure("A rate", {names.OURS: [1.0]})
+
+    def run(lab):
+        yield figure
+        raise names.WrongAnswer
+
+    monkeypatch.setattr(hits, "run", run)
+    options = SimpleNamespace(results=tmp_path, turns=1, shops=1000, quick=True)
+
+    assert not measure(SimpleNamespace(database="SQLite"), "hits", options)
+    assert Result.load(tmp_path / "hits-sqlite.json").figures == [figure]
+
+
+def test_the_page_lists_each_figure_that_is_behind_the_best_peer():
+    samples, peers = {names.OURS: [1, 4, 9], "low": [2], "high": [8]}, [["low", "high"]]
+    figures = [
+        Figure("A rate", samples, peers, more_is_better=True),
+        Figure("A time", samples, peers),
+        Figure("A time that wins", samples, [["high"]]),
+    ]
+
+    losses = publish.blocks([Result("hits", "SQLite", "", figures)])["losses"]
+
+    assert losses.splitlines()[2:] == [
+        "| A rate | SQLite | 0.5x high |",
+        "| A time | SQLite | 2x low |",
+    ]
+
+
+@pytest.mark.parametrize("in_a_list", [False, True])
+def test_only_an_old_answer_asked_for_after_the_write_returned_is_stale(in_a_list):
+    def answer(request, sent, ended, day, listed=False):
+        shop = {"id": 1, "updated_at": f"2026-01-0{day}T00:00:00Z"}
+        body = json.dumps({"results": [shop | {"id": 2}, shop]} if listed else shop).encode()
         return client.Answer(request, sent, ended, b"HTTP/1.1 200 OK\r\n\r\n" + body)
 
-    write, read = answer(client.patch(1, sold=5), 1, 3, day=2), client.shop(1)
+    write = answer(client.patch(1, sold=5), 1, 3, day=2)
 
-    def stale(reading):
-        return count_stale([write, reading], defaultdict(list))
+    def stale(sent, day):
+        return count_stale(
+            [write, answer(client.shop(1), sent, 5, day, in_a_list)], defaultdict(list)
+        )
 
-    assert stale(answer(read, 4, 5, day=1)) == 1
-    assert stale(answer(read, 2, 5, day=1)) == 0
-    assert stale(answer(read, 4, 5, day=2)) == 0
+    assert stale(sent=4, day=1) == 1
+    assert stale(sent=2, day=1) == 0
+    assert stale(sent=4, day=2) == 0

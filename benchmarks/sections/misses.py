@@ -1,20 +1,32 @@
-"""An uncontended miss over HTTP, in ms.
+"""Misses over HTTP, one at a time."""
 
-The stock view builds a serializer for each request, as DRF does. All the others keep theirs.
-"""
+import random
+from functools import partial
 
 from benchmarks import client
-from benchmarks.names import NO_CACHE, OURS, PEERS, STOCK
-from benchmarks.report import compare
+from benchmarks.names import CACHEOPS, NO_CACHE, OURS, STOCK, opening
+from benchmarks.report import Figure
+from benchmarks.sections.replay import queries
 
 
 def run(lab):
-    def misses(contender):
+    def turn(requests, name):
+        contender = lab[NO_CACHE if name == STOCK else name]
         contender.empty_cache()
         source = contender.says("rebuilt")
-        return [client.shop(pk, source) for pk in range(2, 2 + lab.scaled(100))]
+        return client.median_ms(contender.site, requests(name, source))
 
-    times = lab.one_at_a_time([OURS, STOCK, *PEERS], misses)
-    yield compare("A miss, beside the stock view", times, "≤ 1.5", against=[STOCK])
-    pair = {name: times[name] for name in (OURS, NO_CACHE)}
-    yield compare("A miss, beside the tuned uncached view", pair, "≤ 1.5")
+    def shops(name, source):
+        route = "stock" if name == STOCK else "shops"
+        pks = range(2, 2 + lab.scaled(100))
+        return [client.request(f"/api/{route}/{pk}/", opening(pk), source) for pk in pks]
+
+    def pages(asked, name, source):
+        return [client.page(query, source) for query in asked[: lab.scaled(20)]]
+
+    times = lab.in_turns([OURS, STOCK, NO_CACHE, CACHEOPS], partial(turn, shops))
+    yield Figure("A miss of one shop, ms", times, [[STOCK], [NO_CACHE]])
+    labels = ["a list", "a search", "a nearby query"]
+    for label, asked in zip(labels, queries(random.Random(7)), strict=True):
+        times = lab.in_turns([OURS, STOCK, CACHEOPS], partial(turn, partial(pages, asked)))
+        yield Figure(f"A miss of {label}, ms", times, [[STOCK]])

@@ -1,91 +1,128 @@
-"""A stream of reads and PATCHes, from an empty cache and then again warm, in requests a second.
-
-"No cache" competes only from cold. A pair is ours, then the best peer's.
-Stale answers are summed over the turns. The stream with 10% writes is a quarter as long.
-"""
+"""A whole site's traffic, with PATCHes of shops among the reads."""
 
 import random
 from collections import defaultdict
 from datetime import datetime
-from functools import partial
-from itertools import accumulate, cycle, islice
-from statistics import median
+from itertools import accumulate, count, cycle, islice
 
 from benchmarks import client
-from benchmarks.names import CACHES, OURS, PEERS
-from benchmarks.report import beside_best, best_peer, column, number, verdict
+from benchmarks.names import (
+    AREAS,
+    BUYERS,
+    CACHALOT,
+    CACHEOPS,
+    CATEGORIES,
+    NO_CACHE,
+    OURS,
+    SITE_CACHES,
+)
+from benchmarks.report import Figure, column
 
-ZIPF_EXPONENT = 1
-WRITE_PERCENTS = [0, 1, 10]
-HEADLINE = "warm", 1
+REQUESTS = 2000
+# Each turn empties the cache and plays the same reads four times, with this percentage of writes.
+PASSES = {
+    "From cold, 1% writes": 1,
+    "Warm, 0.2% writes": 0.2,
+    "Warm, 1% writes": 1,
+    "Warm, 10% writes": 10,
+}
+ORDERINGS = ["id", "-rating", "avg_price", "-sold", "name"]
 
 
 def run(lab):
-    for percent in WRITE_PERCENTS:
-        requests, written = stream(lab, percent), defaultdict(lambda: defaultdict(list))
-        for start, peers in {"cold": PEERS, "warm": CACHES}.items():
-            # Only the figure that has a target gets more than one turn: all would take too long.
-            is_headline = (start, percent) == HEADLINE
-            rounds = lab.many_rounds if is_headline else 1
-            turn = partial(replay, requests, written, start == "cold")
-            results = lab.in_turns([OURS, *peers], turn, rounds=rounds)
-            yield row(f"From {start}, {percent}% writes", results, is_headline)
+    reads = site_reads(lab, lab.scaled(REQUESTS))
+    turns, written = defaultdict(count), defaultdict(lambda: defaultdict(list))
+
+    def turn(name):
+        site, figures = lab[name].site, {}
+        pick = random.Random(next(turns[name]))  # Other writes in each turn, the same for all.
+        client.play(site, [client.shop(1)] * 64)  # It has been idle since its last turn.
+        lab[name].empty_cache()
+        for label, percent in PASSES.items():
+            answers = client.play(site, with_writes(reads, percent, pick))
+            figures[label, "rate"] = client.per_second(answers)
+            figures[label, "stale"] = count_stale(answers, written[name])
+        return figures
+
+    results = lab.in_turns([OURS, *SITE_CACHES, NO_CACHE], turn)
+    against = [SITE_CACHES, [CACHEOPS, CACHALOT], [NO_CACHE]]
+    for label in PASSES:
+        rates = column(results, (label, "rate"))
+        yield Figure(f"{label}, requests a second", rates, against, more_is_better=True)
+    for label in PASSES:
+        stale = {name: [sum(each)] for name, each in column(results, (label, "stale")).items()}
+        yield Figure(f"{label}, stale answers in {lab.turns * len(reads):,} requests", stale)
 
 
-def stream(lab, percent):
-    pick, length = random.Random(7), lab.options.requests // (4 if percent == 10 else 1)
+def zipf(pick, population, length):
+    """The nth of the population comes 1/n as often as the first."""
+    weights = accumulate(1 / rank for rank in range(1, len(population) + 1))
+    return pick.choices(population, cum_weights=list(weights), k=length)
+
+
+def site_reads(lab, length):
+    """Pairs of a request and the shop that a write in its place would change."""
+    pick = random.Random(7)
     if trace := lab.options.trace:
         pks = [(pk - 1) % lab.shops + 1 for pk in islice(cycle(trace), length)]
     else:
-        by_rank = pick.sample(range(1, lab.shops + 1), lab.shops)
-        weights = accumulate(rank**-ZIPF_EXPONENT for rank in range(1, lab.shops + 1))
-        pks = pick.choices(by_rank, cum_weights=list(weights), k=length)
-    writes = set(pick.sample(range(length), length * percent // 100))
-    return [client.patch(pk, n) if n in writes else client.shop(pk) for n, pk in enumerate(pks)]
-
-
-def replay(requests, written, from_cold, contender):
-    client.play(contender.site, [client.shop(1)] * 64)  # It has been idle since its last turn.
-    if from_cold:
-        contender.empty_cache()
-    contender.queries()
-    answers = client.play(contender.site, requests)
-    loads, drains = contender.queries()
-    return {
-        "rate": client.per_second(answers),
-        "p99, ms": client.p99_ms(answers),
-        "Loads": loads,
-        "Drain queries": drains,
-        "Stale": count_stale(answers, written[contender.name]),
+        pks = zipf(pick, pick.sample(range(1, lab.shops + 1), lab.shops), length)
+    lists, searches, nearby, users = (
+        iter(zipf(pick, population, length))
+        for population in [*queries(pick), range(1, BUYERS + 1)]
+    )
+    twenty_fourths = {
+        client.shop: 12,
+        lambda _: client.page(next(lists), b'"name":"Shop '): 4,
+        lambda _: client.page(next(searches)): 2,
+        lambda _: client.page(next(nearby)): 2,
+        lambda pk: client.shop(pk, user=next(users)): 2,
+        lambda pk: client.request(f"/api/offers/{pk}/", b'"shop":%d,' % pk): 1,
+        lambda pk: client.request(f"/api/shops/{pk}/offers/", b'"shop":%d,' % pk): 1,
     }
+    kinds = pick.choices(list(twenty_fourths), list(twenty_fourths.values()), k=length)
+    return [(kind(pk), pk) for kind, pk in zip(kinds, pks, strict=True)]
 
 
-def count_stale(answers, written):
-    """Reads older than a write that had been answered before they were sent.
-
-    `updated_at` orders one shop's versions, because it is set while the row is locked.
-    """
-    reads = []
-    for answer in answers:
-        shop = answer.json()
-        version = datetime.fromisoformat(shop["updated_at"])
-        if answer.request.data.startswith(b"PATCH"):
-            written[shop["id"]].append((answer.ended, version))
-        else:
-            reads.append((shop["id"], answer.sent, version))
-    return sum(
-        any(ended < sent and seen < version for ended, version in written[pk])
-        for pk, sent, seen in reads
+def queries(pick):
+    """The lists, the searches and the nearby queries, each with the most popular first."""
+    filters = [f"category=category+{n}" for n in range(CATEGORIES)]
+    filters += [f"area=Area+{n}" for n in range(AREAS)]
+    filtered = [f"{each}&ordering={ordering}" for each in filters for ordering in ORDERINGS]
+    pick.shuffle(filtered)
+    places = [f"{pick.uniform(55, 56):.4f},{pick.uniform(-4, -3):.4f}" for _ in range(1000)]
+    return (
+        [f"ordering={ordering}" for ordering in ORDERINGS] + filtered,
+        [f"search={number}" for number in pick.sample(range(100, 1000), 900)],
+        [f"near={place}&within=2000" for place in places],
     )
 
 
-def row(figure, results, is_headline):
-    rates = column(results, lambda result: result["rate"])
-    cells = beside_best(figure, rates, "≥ 2" if is_headline else None, best=max)
-    pair = results[OURS], results[best_peer(rates, max)]
-    for name, combine in {"p99, ms": median, "Loads": median, "Stale": sum}.items():
-        cells[name] = " / ".join(number(combine(each[name] for each in side)) for side in pair)
-    cells["Drain queries"] = number(median(each["Drain queries"] for each in results[OURS]))
-    if any(each["Stale"] for each in results[OURS]):
-        cells |= verdict("none stale", met=False)
-    return cells
+def with_writes(reads, percent, pick):
+    requests = [request for request, _ in reads]
+    for place in pick.sample(range(len(reads)), round(len(reads) * percent / 100)):
+        requests[place] = client.patch(reads[place][1], sold=pick.randrange(10_000))
+    return requests
+
+
+def count_stale(answers, written):
+    """Answers that show a shop older than a write that was answered before they were asked for.
+
+    `updated_at` orders one shop's versions, because it is set while the row is locked.
+    """
+
+    def version(shop):
+        return datetime.fromisoformat(shop["updated_at"])
+
+    def is_old(shop, sent):
+        writes = written.get(shop["id"], ()) if "updated_at" in shop else ()  # Or it is an offer.
+        return any(ended < sent and version(shop) < newer for ended, newer in writes)
+
+    reads = []
+    for answer in answers:
+        body = answer.json()
+        if answer.request.data.startswith(b"PATCH"):
+            written[body["id"]].append((answer.ended, version(body)))
+        else:
+            reads.append((body.get("results", [body]), answer.sent))
+    return sum(any(is_old(shop, sent) for shop in shops) for shops, sent in reads)

@@ -1,41 +1,56 @@
-"""A flash sale of 500 units to 5,000 buyers, each with a token and an idempotency key."""
+"""A flash sale of one offer. Each buyer has a token and an idempotency key."""
+
+from contextlib import ExitStack
+from functools import partial
 
 from benchmarks import client
-from benchmarks.names import BUYERS, LOOKING_RECIPE, NO_CACHE, OURS, RECIPE, ROW_LOCK, WrongAnswer
-from benchmarks.peak import Peak
-from benchmarks.report import absolute, column, compare
+from benchmarks.names import BARE_UPDATE, BUYERS, OURS, ROW_LOCK, WrongAnswer
+from benchmarks.report import Figure, column
 
-UNITS = 500
-BARE = "conditional UPDATE"
-WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+UNITS = 1000
+ADDED_S = 0.002
+PEERS = [BARE_UPDATE, ROW_LOCK]
 
 
 def run(lab):
-    monitor = lab.enter_context(lab.postgres.connect())
+    everyone = [OURS, *PEERS]
 
-    def sale(contender, units, buyers):
-        site, offer = contender.site, contender.job("seed.offer", units)
-        requests = [client.order(offer, buyer, (201, 409)) for buyer in range(1, buyers + 1)]
-        with Peak(lambda: monitor.execute(WAITING).fetchone()[0]) as waiting:
-            answers = client.play(site, requests)
-        sold = [answer for answer in answers if answer.status == 201]
-        left, orders = contender.job("seed.stock_and_orders", offer)
-        if (len(sold), orders, left) != (units, units, 0):
-            raise WrongAnswer(f"{contender.name}: {len(sold)} sold, {orders} orders, {left} left.")
-        rates = client.per_second(answers), client.per_second(sold)
-        return *rates, client.p99_ms(answers), waiting.most
+    def turn(sites, name, known=True):
+        contender, site, buyers = lab[name], sites[name], range(1, lab.scaled(BUYERS) + 1)
+        sale(contender, site, 32, range(1, 33))  # It has been idle.
+        if not known:
+            contender.empty_cache()
+        elif name == OURS:  # The peers have no cache to fill.
+            client.play(site, [client.shop(1, user=buyer) for buyer in buyers])
+        return sale(contender, site, lab.scaled(UNITS), buyers)
 
-    everyone = [OURS, RECIPE, LOOKING_RECIPE, ROW_LOCK, NO_CACHE]
-    lab.in_turns(everyone, lambda each: sale(each, 16, 64), rounds=1)
-    results = lab.in_turns(everyone, lambda each: sale(each, lab.scaled(UNITS), lab.scaled(BUYERS)))
-    results[BARE] = results.pop(NO_CACHE)
-    rate, sales, p99, waiting = (column(results, lambda r, n=n: r[n]) for n in range(4))
+    near = {name: lab[name].site for name in everyone}
+    results = lab.in_turns(everyone, partial(turn, near))
+    yield from figures("Loopback", results)
+    strangers = lab.in_turns([OURS], partial(turn, near, known=False))
+    yield from figures("Loopback, no token cached", results | strangers)
 
-    yield compare("Requests a second", rate, "≥ 2", best=max, against=[RECIPE])
-    figure = "The same, beside the recipe that looks first"
-    yield compare(figure, rate, "≥ 2", best=max, against=[LOOKING_RECIPE])
-    figure = "The same, beside the database alone"
-    yield compare(figure, rate, "≥ 1", best=max, against=[ROW_LOCK, BARE])
-    yield compare("Orders a second until sold out", sales, best=max)
-    yield compare("p99, ms", p99, "≤ 0.5", against=[RECIPE, LOOKING_RECIPE])
-    yield absolute("Peak connections waiting on locks", waiting, "≤ 1")
+    with ExitStack() as stack:
+        link, far = stack.enter_context(lab[OURS].new_process()), {}
+        urls = {name: link("link.slowed", lab[name].database_url, ADDED_S) for name in everyone}
+        for name, url in urls.items():
+            far[name] = lab[name].started_site(DATABASE_URL=url)
+            stack.callback(far[name].close)
+        yield from figures("2 ms away", lab.in_turns(everyone, partial(turn, far)))
+        trips = {name: [lab[name].job("link.round_trip_ms", url)] for name, url in urls.items()}
+        yield Figure("2 ms away, a round trip as measured, ms", trips)
+
+
+def sale(contender, site, units, buyers):
+    offer = contender.job("seed.offer", units)
+    answers = client.play(site, [client.order(offer, buyer, (201, 409)) for buyer in buyers])
+    sold = [answer for answer in answers if answer.status == 201]
+    left, orders = contender.job("seed.stock_and_orders", offer)
+    if (len(sold), orders, left) != (units, units, 0):
+        raise WrongAnswer(f"{contender.name}: {len(sold)} sold, {orders} orders, {left} left.")
+    return {"rate": client.per_second(sold), "p99": client.p99_ms(answers)}
+
+
+def figures(label, results):
+    yield Figure(f"{label}, orders a second", column(results, "rate"), [PEERS], more_is_better=True)
+    yield Figure(f"{label}, the sale's p99, ms", column(results, "p99"), [PEERS])

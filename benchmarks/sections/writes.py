@@ -1,28 +1,41 @@
-"""The price of the promises to a writer: the triggers, the drain and the wait of one lease."""
+"""What a writer pays for the cache."""
 
 from itertools import count
 
 from benchmarks import client
-from benchmarks.names import NO_CACHE, OURS
-from benchmarks.report import compare
+from benchmarks.names import CACHALOT, CACHEOPS, NO_CACHE, OURS
+from benchmarks.report import Figure
 
-PAIR = [OURS, NO_CACHE]
+EVERYONE = [OURS, CACHEOPS, CACHALOT, NO_CACHE]
+POLLED = 1
 
 
 def run(lab):
-    few, many = range(1, lab.scaled(30) + 1), range(1, lab.scaled(1000) + 1)
-    sold, buyers = count(), range(1, len(few) + 1)
+    few, many = range(2, 2 + lab.scaled(40)), range(2, 2 + lab.scaled(200))
+    readers, sold = {name: lab[name].new_process() for name in EVERYONE}, count()
 
-    def orders(contender):
-        offer = contender.job("seed.offer", len(buyers))
-        return [client.order(offer, buyer) for buyer in buyers]
+    def quiet(name):
+        return lab[name].job("writes.lone_save", few)
 
-    patches = lab.one_at_a_time(PAIR, lambda _: [client.patch(pk, next(sold)) for pk in few])
-    yield compare("A PATCH, ms", patches)
-    yield compare("An order, ms", lab.one_at_a_time(PAIR, orders))
-    one = lab.in_turns(PAIR, lambda each: each.job("writes.save", few) / len(few) * 1000)
-    yield compare("A `save()`, ms", one)
-    loop = lab.in_turns(PAIR, lambda each: each.job("writes.save", many), rounds=1)
-    yield compare(f"{len(many):,} saves in a loop, s", loop)
-    atomic = lab.in_turns(PAIR, lambda each: each.job("writes.save", many, atomic=True), rounds=1)
-    yield compare(f"{len(many):,} saves in one transaction, s", atomic)
+    def polled(name):
+        readers[name]("reads.start_polling", POLLED)
+        try:
+            return quiet(name)
+        finally:
+            readers[name]("reads.stop_polling")
+
+    def patch(name):
+        return client.median_ms(lab[name].site, [client.patch(pk, next(sold)) for pk in few])
+
+    def together(name):
+        return lab[name].job("writes.saves_in_a_transaction", many)
+
+    for label, measure in {
+        "A lone `save()`, quiet site": quiet,
+        "A lone `save()` while a reader polls": polled,
+        "A PATCH": patch,
+        f"{len(many)} saves in one transaction": together,
+    }.items():
+        yield Figure(f"{label}, ms", lab.in_turns(EVERYONE, measure), [[NO_CACHE]])
+    for process in readers.values():
+        process.close()

@@ -2,14 +2,12 @@
 
 import random
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection, transaction
-from django.test import Client
 from rest_framework.authtoken.models import Token
 
-from benchmarks.names import ADMIN, BUYERS
+from benchmarks.names import ADMIN, AREAS, BUYERS, CATEGORIES, PASSWORD
 from shops.models import Category, Offer, Shop
 
 
@@ -21,11 +19,15 @@ def fill(shops):
     migrate()
     pick = random.Random(1)
     with transaction.atomic():
-        kinds = Category.objects.bulk_create(Category(name=f"category {n}") for n in range(50))
+        kinds = Category.objects.bulk_create(
+            Category(name=f"category {n}") for n in range(CATEGORIES)
+        )
         rows = (shop(pk, pick.choice(kinds), pick) for pk in range(1, shops + 1))
         Shop.objects.bulk_create(rows, batch_size=1000)
+        offers = (Offer(shop_id=pk, title="Lunch", price=9, stock=9) for pk in range(1, shops + 1))
+        Offer.objects.bulk_create(offers, batch_size=1000)  # Each has its shop's id.
         User.objects.bulk_create(User(username=f"buyer {n}") for n in range(BUYERS))
-        User.objects.create_superuser("admin")
+        User.objects.create_superuser("admin", password=PASSWORD)
         Token.objects.bulk_create(Token(key=str(pk), user_id=pk) for pk in range(1, ADMIN + 1))
     vacuum()
 
@@ -34,7 +36,7 @@ def shop(pk, category, pick):
     return Shop(
         name=f"Shop {pk}",
         category=category,
-        area=f"Area {pick.randrange(30)}",
+        area=f"Area {pick.randrange(AREAS)}",
         address=f"{pick.randrange(1, 300)} Market Street",
         longitude=round(pick.uniform(-4, -3), 6),
         latitude=round(pick.uniform(55, 56), 6),
@@ -60,9 +62,3 @@ def offer(stock):
 def stock_and_orders(pk):
     sold = Offer.objects.get(pk=pk)
     return sold.stock, sold.orders.count()
-
-
-def admin_cookie():
-    client = Client()
-    client.force_login(User.objects.get(pk=ADMIN))
-    return f"{settings.SESSION_COOKIE_NAME}={client.cookies[settings.SESSION_COOKIE_NAME].value}"

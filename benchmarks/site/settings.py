@@ -4,7 +4,7 @@ import os
 
 from benchmarks import names
 from shopsite.settings import *  # noqa: F403
-from shopsite.settings import CACHES, INSTALLED_APPS
+from shopsite.settings import CACHES, DATABASES, INSTALLED_APPS, REST_FRAMEWORK
 
 CONTENDER = os.environ["BENCH_CONTENDER"]
 INSTALLED_APPS = [*INSTALLED_APPS, "benchmarks.site"]
@@ -14,6 +14,7 @@ if CONTENDER != names.OURS:
     INSTALLED_APPS.remove("shops.cache")
     INSTALLED_APPS.remove("django.contrib.admin")
     INSTALLED_APPS.append("django.contrib.admin.apps.SimpleAdminConfig")
+    REST_FRAMEWORK["DEFAULT_AUTHENTICATION_CLASSES"] = ["benchmarks.site.tokens.PeerToken"]
 
 TIMEOUT_S = CACHES["default"]["OPTIONS"]["SOCKET_TIMEOUT"]
 PEER_REDIS_URL = (
@@ -26,4 +27,8 @@ if CONTENDER == names.CACHEOPS:
     CACHEOPS_REDIS = PEER_REDIS_URL
     CACHEOPS_DEGRADE_ON_FAILURE = True
     CACHEOPS_DEFAULTS = {"timeout": PEER_LIFETIME_S}
-    CACHEOPS = {"shops.*": {}, "auth.user": {}, "authtoken.token": {"ops": "get"}}
+    CACHEOPS = {"shops.*": {}, "auth.user": {}, "authtoken.token": {}}
+
+if CONTENDER == names.CACHALOT:
+    INSTALLED_APPS.append("cachalot")
+    CACHALOT_ADDITIONAL_SUPPORTED_DATABASES = {DATABASES["default"]["ENGINE"]}

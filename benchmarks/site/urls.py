@@ -1,4 +1,4 @@
-"""A peer's routes: its own lean reads, and the product's views for all the rest."""
+"""A peer's routes: its own lean reads, and the product's views for writes."""
 
 from zlib import crc32
 
@@ -6,21 +6,24 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.urls import path
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework import authentication
-from rest_framework.generics import RetrieveAPIView
+from rest_framework.authtoken.views import obtain_auth_token
+from rest_framework.generics import ListAPIView, RetrieveAPIView, get_object_or_404
 from rest_framework.renderers import JSONRenderer
 from rest_framework.views import APIView
 
 from benchmarks import names
 from benchmarks.site import peers, sellers
+from benchmarks.site.caching import cached_view
+from benchmarks.site.tokens import PeerToken
 from shops import urls as api
 from shops.api import orders
-from shops.api.authentication import TokenAuthentication
-from shops.api.shops import ShopDetail
-from shops.models import Shop
-from shops.serializers import ShopSerializer
+from shops.api.shops import ShopDetail, ShopList
+from shops.models import Category, Offer, Shop
+from shops.serializers import OfferSerializer, ShopSerializer
+from shops.serializers.shops import ListedShopSerializer
 
 JSON = "application/json"
+CACHES_VIEWS = settings.CONTENDER in (names.CACHEOPS, names.CACHE_PAGE)
 
 
 class Lean(APIView):
@@ -28,51 +31,75 @@ class Lean(APIView):
     renderer_classes = [JSONRenderer]
 
 
-class Detail(Lean):
+class OneShop(Lean):
     def get(self, request, pk):
-        if not (body := peers.get(pk)):
-            return HttpResponse(b'{"detail":"Not found."}', JSON, 404)
-        etag = f'"{crc32(body)}"'
-        if request.META.get("HTTP_IF_NONE_MATCH") == etag:
-            return HttpResponse(status=304, headers={"ETag": etag})
-        return HttpResponse(body, JSON, headers={"ETag": etag})
+        body = (peers.load if CACHES_VIEWS else peers.get)(pk)
+        return HttpResponse(body, JSON, headers={"ETag": f'"{crc32(body)}"'})
 
 
-class Batch(Lean):
-    def get(self, request):
-        bodies = peers.get_many([int(pk) for pk in request.GET["ids"].split(",")])
-        return HttpResponse(b'{"results":[%b]}' % b",".join(filter(None, bodies)), JSON)
-
-
-class Stock(Lean, RetrieveAPIView):
+class StockShop(Lean, RetrieveAPIView):
     queryset = Shop.objects.select_related("category")
     serializer_class = ShopSerializer
+
+
+class Shops(Lean, ListAPIView):
+    queryset = ShopList.queryset
+    serializer_class = ListedShopSerializer
+    filter_backends = ShopList.filter_backends
+    filterset_class = ShopList.filterset_class
+    ordering_fields = ShopList.ordering_fields
+
+
+class OneOffer(Lean, RetrieveAPIView):
+    queryset = Offer.objects.all()
+    serializer_class = OfferSerializer
+
+
+class Offers(Lean, ListAPIView):
+    serializer_class = OfferSerializer
+
+    def get_queryset(self):
+        return Offer.objects.filter(shop=get_object_or_404(Shop, pk=self.kwargs["pk"]))
 
 
 def empty(request, pk):
     return HttpResponse(names.opening(pk), JSON)
 
 
-anonymous = Detail.as_view()
-# cacheops can cache DRF's own token query. The others take ours, which is faster than that one.
-tokens = {names.CACHEOPS: authentication.TokenAuthentication}
-with_token = Detail.as_view(
-    authentication_classes=[tokens.get(settings.CONTENDER, TokenAuthentication)]
-)
-write = ShopDetail.as_view()
+def rows_of_page(_, category):
+    """A write to one category's shop spares the other categories' pages."""
+    shops = Shop.objects.filter(category=Category.objects.get(name=category)) if category else Shop
+    return shops, Category
+
+
+def rows_of_offer(pk, _):
+    return [Offer.objects.filter(pk=pk)]
+
+
+def rows_of_offers(pk, _):
+    return Offer.objects.filter(shop=pk), Shop.objects.filter(pk=pk)
+
+
+read_shop, write_shop = cached_view(OneShop.as_view(), peers.rows_of_shop), ShopDetail.as_view()
 
 
 @csrf_exempt
-def detail(request, pk):
+def shop(request, pk):
     if request.method != "GET":
-        return write(request, pk=str(pk))
-    return (with_token if "HTTP_AUTHORIZATION" in request.META else anonymous)(request, pk=pk)
+        return write_shop(request, pk=str(pk))
+    if "HTTP_AUTHORIZATION" in request.META:
+        PeerToken().authenticate(request)
+    return read_shop(request, pk=pk)
 
 
 orders.place_order = sellers.place_order
-shop = {names.EMPTY: empty, names.STOCK: Stock.as_view()}.get(settings.CONTENDER, detail)
 urlpatterns = [
     path("api/shops/<int:pk>/", shop),
-    path("api/batch/", Batch.as_view()),
+    path("api/empty/<int:pk>/", empty),
+    path("api/shops/", cached_view(Shops.as_view(), rows_of_page)),
+    path("api/offers/<int:pk>/", cached_view(OneOffer.as_view(), rows_of_offer)),
+    path("api/shops/<int:pk>/offers/", cached_view(Offers.as_view(), rows_of_offers)),
+    path("api/stock/<int:pk>/", StockShop.as_view()),
+    path("api/auth/login/", obtain_auth_token),
     *api.urlpatterns,
 ]

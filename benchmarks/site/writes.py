@@ -1,29 +1,33 @@
-"""Jobs that write through the ORM. Each returns the seconds it took."""
+"""Jobs that write through the ORM, and return the milliseconds that it took."""
 
-from contextlib import nullcontext
-from time import perf_counter
+from statistics import median
+from time import perf_counter, sleep
 
 from django.db import transaction
-from django.db.models import F
 
-from benchmarks.names import WrongAnswer
+from benchmarks.site import reads
 from shops.models import Shop
 
 
-def save(pks, *, atomic=False):
-    shops = list(Shop.objects.filter(pk__in=pks))
-    begun = perf_counter()
-    with transaction.atomic() if atomic else nullcontext():
-        for shop in shops:
-            shop.sold += 1
-            shop.save()
-    return perf_counter() - begun
+def lone_save(pks):
+    """The median, over rows that are cached."""
+    for pk in pks:
+        reads.read(pk)
+    sleep(0.02)  # Past the lease of those reads.
+    return median(_ms(_save, [shop]) for shop in list(Shop.objects.filter(pk__in=pks)))
 
 
-def update(first, last):
-    """Of a column with no index: the cheapest update, so the one that triggers slow the most."""
+def saves_in_a_transaction(pks):
+    return _ms(transaction.atomic(_save), list(Shop.objects.filter(pk__in=pks)))
+
+
+def _save(shops):
+    for shop in shops:
+        shop.sold += 1
+        shop.save()
+
+
+def _ms(function, *args):
     begun = perf_counter()
-    count = Shop.objects.filter(pk__range=(first, last)).update(latitude=F("latitude") + 0.001)
-    if count != last - first + 1:
-        raise WrongAnswer(f"{count} rows were updated.")
-    return perf_counter() - begun
+    function(*args)
+    return (perf_counter() - begun) * 1000
