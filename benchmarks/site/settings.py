@@ -4,7 +4,13 @@ import os
 
 from benchmarks import names
 from shopsite.settings import *  # noqa: F403
-from shopsite.settings import CACHES, DATABASES, INSTALLED_APPS, REST_FRAMEWORK
+from shopsite.settings import (
+    AUTHENTICATION_BACKENDS,
+    CACHES,
+    DATABASES,
+    INSTALLED_APPS,
+    REST_FRAMEWORK,
+)
 
 CONTENDER = os.environ["BENCH_CONTENDER"]
 INSTALLED_APPS = [*INSTALLED_APPS, "benchmarks.site"]
@@ -14,6 +20,7 @@ if CONTENDER != names.OURS:
     INSTALLED_APPS.remove("shops.cache")
     INSTALLED_APPS.remove("django.contrib.admin")
     INSTALLED_APPS.append("django.contrib.admin.apps.SimpleAdminConfig")
+    AUTHENTICATION_BACKENDS.remove("shops.callers.CachedPermissions")
     REST_FRAMEWORK["DEFAULT_AUTHENTICATION_CLASSES"] = ["benchmarks.site.tokens.PeerToken"]
 
 TIMEOUT_S = CACHES["default"]["OPTIONS"]["SOCKET_TIMEOUT"]
