@@ -5,12 +5,15 @@ from time import time
 import pytest
 from django.contrib import admin
 from django.core.management import call_command
+from django.http import HttpResponse
 
 from shops import cache
 from shops.cache.counting import reports
+from shops.cache.middleware import RecordReads
 from shops.cache.operating.chart import _round_up
 from shops.cache.sources import lifetimes
 from shops.cache.sources.declaration import declarations
+from shops.cache.views import cached_view
 from shops.caches import offer_cache, shop_cache
 from shops.models import Shop
 from tests.cache.support import name_of
@@ -305,3 +308,19 @@ def test_a_cause_is_shown_until_five_minutes_of_reads_have_passed_without_it(
     assert "Not cached. It sulks. Cheer it up." in text_of(admin_client.get(PAGE))
     count(20, "memory")
     assert "sulks" not in text_of(admin_client.get(PAGE))
+
+
+def test_a_view_that_is_called_without_the_middleware_counts_as_bypassed(admin_client, rf):
+    cached_view(lambda request: HttpResponse())(rf.get("/"))
+    page = text_of(admin_client.get(PAGE))
+    assert re.search(r"view 0.0% 1 Bypassed 1 Not cached\. [^%]*RecordReads", page)
+
+
+def test_a_cause_that_is_no_fault_is_shown_only_while_nothing_is_cached(admin_client, rf):
+    view = RecordReads(cached_view(lambda request: HttpResponse(), shared=True))
+    view(rf.get("/", headers={"Authorization": "Bearer x"}))
+    page = text_of(admin_client.get(PAGE))
+    assert "Not cached. The request has an Authorization header" in page
+    assert "The cache is working As of" in page
+    view(rf.get("/"))
+    assert "Authorization header" not in text_of(admin_client.get(PAGE))

@@ -76,7 +76,8 @@ def _declared(label: str, minutes: list[Counter[str] | None]) -> Declared:
     recent = Traffic.sum(filter(None, minutes[: last + 1][-RECENT_MINUTES:]))
     kind = declarations[label].kind if label in declarations else ""
     traffic = Traffic.sum(filter(None, minutes))
-    return Declared(unquote(label), kind, traffic, recent.causes[:LISTED_CAUSES])
+    causes = recent.causes + recent.routine_causes
+    return Declared(unquote(label), kind, traffic, causes[:LISTED_CAUSES])
 
 
 class Section:

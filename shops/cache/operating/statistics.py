@@ -51,9 +51,14 @@ class Traffic:
 
     @property
     def causes(self) -> list[str]:
-        """Why loads were not stored, the commonest first."""
-        events = (event for event, times in self.events.most_common() if times)
-        return [event.removeprefix("cause ") for event in events if event.startswith("cause ")]
+        """Why answers were not stored, the commonest first."""
+        return self._noted("cause ")
+
+    @property
+    def routine_causes(self) -> list[str]:
+        """Those that are no fault, such as an answer of 400, if they kept every answer out."""
+        is_cached = any(self.events[event] for event in (*HITS, "stored"))
+        return [] if is_cached else self._noted("routine ")
 
     @property
     def tiers(self) -> list[tuple[str, str, int, str]]:
@@ -61,6 +66,10 @@ class Traffic:
             (source, name, self.events[source], self._share(self.events[source]))
             for source, name in SOURCES.items()
         ]
+
+    def _noted(self, kind: str) -> list[str]:
+        events = (event for event, times in self.events.most_common() if times)
+        return [event.removeprefix(kind) for event in events if event.startswith(kind)]
 
     def _share(self, reads: int) -> str:
         return f"{reads / self.reads:.1%}" if self.reads else "–"

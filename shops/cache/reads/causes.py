@@ -2,7 +2,7 @@
 
 
 class Routine(str):
-    """A cause that needs no cure, and so is neither logged nor shown."""
+    """A cause that needs no cure, and so is not logged."""
 
 
 NOT_A_READ = "It writes, locks rows or changes its session. Move that out of the cached code."

@@ -101,10 +101,9 @@ class Declaration:
         return entries
 
     def note_cause(self, cause: str, database: str) -> None:
-        if isinstance(cause, causes.Routine):
-            return
-        wiring_of(database).counters.count(self.label, f"cause {cause}", 1)
-        if cause not in self._causes_logged:
+        kind = "routine" if isinstance(cause, causes.Routine) else "cause"
+        wiring_of(database).counters.count(self.label, f"{kind} {cause}", 1)
+        if kind == "cause" and cause not in self._causes_logged:
             self._causes_logged.add(cause)
             logger.warning("%s is not cached. %s", self.label, cause)
 

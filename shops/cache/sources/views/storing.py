@@ -67,7 +67,9 @@ def read(
 
 
 def bypassed(declaration: Declaration, response: Any, cause: str) -> Any:
-    declaration.note_cause(cause, declaration.using())
+    declaration.note_cause(cause, database := declaration.using())
+    if not isinstance(cause, Routine):  # Or the hit rate would leave these reads out.
+        wiring_of(database).counters.count(declaration.label, "bypass", 1)
     if hasattr(response, "headers"):  # Django has its own error for a view that returns none.
         response["Cache-Status"], response.cache_cause = BYPASSED, cause
     return response
