@@ -16,7 +16,7 @@ from shops.cache.sources import declaration, wiring
 from shops.cache.sources.rows import model_cache
 from tests.cache.conftest import live_cache, no_timer, outsider, redis  # noqa: F401
 from tests.zoo.declarations import CACHES, WATCHED, declaring
-from tests.zoo.models import Note, Stop, Tour, manager_rules
+from tests.zoo.models import Note, Record, Stop, Tour, manager_rules
 
 PERMISSIONS = "django.contrib.auth.management.create_permissions"
 
@@ -58,7 +58,7 @@ def zoo_declared(django_db_setup, django_db_blocker):
     with declaring():
         model_cache._declared.extend(CACHES)
         declaration.declarations |= {cache.label: cache.declaration for cache in CACHES}
-        watched.watch([*WATCHED, Note, Stop, Tour])
+        watched.watch([*WATCHED, Note, Record, Stop, Tour])
         with django_db_blocker.unblock():
             install_triggers()
         yield
@@ -69,7 +69,7 @@ def zoo_declared(django_db_setup, django_db_blocker):
 
 @pytest.fixture
 def zoo(zoo_declared, live_cache):  # noqa: F811
-    """An empty cache, and the zoo's tables watched: all but Site's, House's and Record's."""
+    """An empty cache, and the zoo's tables watched: all but Site's and House's."""
     with declaring():
         yield
 
@@ -81,7 +81,7 @@ def declare(zoo):
     def run(*args, **options):
         before = set(watched.watched_models())
         cache = ModelCache(*args, **options)
-        if set(watched.watched_models()) != before:
+        if set(watched.watched_models()) != before or cache.database != "default":
             for database in {"default", cache.database}:
                 install_triggers(connections[database])
         return cache

@@ -1,0 +1,1 @@
+from tests.zoo.fixtures import *  # noqa: F403
