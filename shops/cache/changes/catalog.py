@@ -1,5 +1,6 @@
 """What the database says about the watched tables. Names in it are in lower case."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ class Table:
     recorded: list[str]  # The columns that those record.
     obstacle: str = ""  # Why triggers cannot make it safe to cache.
     facts: Any = None  # Whatever else its database's module needs to write the triggers.
+    not_null: Collection[str] = ()
     guarded: bool = False  # Whether the triggers record every write.
 
 

@@ -76,6 +76,7 @@ SELECT lower(relname), c.oid::regclass::text, relkind::text, relrowsecurity,
   EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
   relkind = 'p' AND EXISTS (
     SELECT FROM pg_partition_tree(c.oid) JOIN pg_foreign_table ON ftrelid = relid),
+  ARRAY(SELECT lower(attname) FROM pg_attribute WHERE attrelid = c.oid AND attnotnull),
   (SELECT json_object_agg(lower(attname), CASE
       WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
       WHEN atttypid = 'uuid'::regtype THEN 'uuid'
@@ -152,7 +153,7 @@ def pure_functions(connection: Any) -> frozenset[str]:
 def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
     """Those with one of these names, and any other that has our triggers."""
     for name, sql_name, *shape, columns, keys, installed in run(connection, _TABLES, [list(names)]):
-        kind, has_policies, is_twin, has_parent, has_children, is_partly_foreign = shape
+        kind, has_policies, is_twin, has_parent, has_children, is_partly_foreign, not_null = shape
         obstacles = {
             "is a view or a foreign table": kind not in "rp",
             "has a foreign partition": is_partly_foreign,
@@ -173,6 +174,7 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
             recorded=next((args[1:] for _, args, _ in triggers.values()), []),
             obstacle=next((text for text, applies in obstacles.items() if applies), ""),
             facts=kind == "p" or has_parent,
+            not_null=not_null,
         )
 
 

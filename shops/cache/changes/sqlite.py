@@ -19,6 +19,7 @@ READ_CHANGES = (
 )
 
 _RECORD = f"INSERT INTO {CHANGE_TABLE} (table_name, key_values) SELECT"
+_NOT_NULL = 'SELECT lower(name) FROM pragma_table_xinfo(?) WHERE "notnull"'
 _RECORDED_COLUMN = re.compile(r'CAST\(new\."((?:[^"]|"")*)" AS text\)')
 
 
@@ -77,6 +78,7 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
                 recorded=[name.replace('""', '"') for name in recorded],
                 obstacle="" if is_plain else "is a view or a virtual table",
                 facts=_clashes(connection, table, columns, index_sql),
+                not_null=[name for (name,) in run(connection, _NOT_NULL, [table])],
             )
 
 
