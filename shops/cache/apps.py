@@ -13,7 +13,7 @@ from . import checks
 from .changes import hook, triggers, watched
 from .clock import monotonic
 from .conf import config
-from .reads import recorder
+from .reads import managers, recorder
 from .sources import keys, release, wiring
 
 
@@ -28,6 +28,7 @@ class CacheConfig(AppConfig):
         autodiscover_modules("caches")
         checks.register()
         recorder.watch_django_caches()
+        managers.watch_managers()
         connection_created.connect(_install_wrappers)
         for connection in connections.all(initialized_only=True):
             _install_wrappers(connection)

@@ -42,8 +42,12 @@ def manager_scopes(models: Iterable[type[Model]]) -> frozenset[str]:
         f"manager:{model._meta.label}:{manager.name}"
         for model in models
         for manager in model._meta.managers
-        if type(manager).get_queryset is not Manager.get_queryset
+        if has_own_code(manager)
     )
+
+
+def has_own_code(manager: Any) -> bool:
+    return type(manager).get_queryset is not Manager.get_queryset
 
 
 def value_of(scope: str, database: str) -> object:
@@ -68,7 +72,8 @@ def _sql(rows: Any, database: str) -> object:
         sql, params = rows.query.get_compiler(database).as_sql()
     except EmptyResultSet:
         return None
-    return sql, [each for each in params if not is_time(each)]
+    # psycopg wraps JSON and bytes in objects whose repr is cut short.
+    return sql, [getattr(each, "obj", each) for each in params if not is_time(each)]
 
 
 def _prefetches(rows: Any, database: str) -> object:

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
-from django.db.models import Manager, Model, Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Model, Prefetch, QuerySet, prefetch_related_objects
 
+from ...reads.scopes import has_own_code
 from .relations import is_to_many, models_along, relations
 
 
@@ -73,6 +74,4 @@ def _manager_of(field: Any) -> Any:
 
 
 def _is_stock(manager: Any) -> bool:
-    return (
-        type(manager).get_queryset is Manager.get_queryset and manager._queryset_class is QuerySet
-    )
+    return not has_own_code(manager) and manager._queryset_class is QuerySet
