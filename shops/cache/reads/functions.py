@@ -39,13 +39,12 @@ PURE = AGGREGATES | _words("""
     django_time_extract django_time_trunc django_timestamp_diff bitxor
 """)
 
-# These can ask for the time. SQLite's date functions do when they are given none.
-CLOCKS = _words("""
-    age clock_timestamp date datetime julianday now statement_timestamp strftime timeofday
-    transaction_timestamp unixepoch
-""")
+CLOCKS = _words("clock_timestamp now statement_timestamp timeofday transaction_timestamp")
+# These take the present time if they are given fewer arguments than this.
+DATE_FUNCTIONS = dict.fromkeys(_words("date datetime julianday time timediff unixepoch"), 1)
+DATE_FUNCTIONS |= {"age": 2, "strftime": 2}
 BARE_CLOCKS = _words("current_date current_time current_timestamp localtime localtimestamp")
-TEXT_CLOCKS = _words("now today tomorrow yesterday")
+TEXT_CLOCKS = _words("now subsec subsecond today tomorrow yesterday")
 
 # Written without parentheses, and not the same for every caller or every run.
 BARE_IMPURE = _words("""

@@ -164,10 +164,17 @@ class Scope:
         if any(_may_involve(clause, target) for clause in self._choosing_clauses()):
             return False
         return all(
-            self._only_adds_columns(other, (*seen, alias))
+            self._keeps_every_row(other) and self._only_adds_columns(other, (*seen, alias))
             for other, join in self._joins.items()
             if join is not own_join and _may_involve(join, target)
         )
+
+    def _keeps_every_row(self, alias: str) -> bool:
+        """An inner join drops the rows whose foreign key is NULL."""
+        if not (link := self._link_to(alias)):
+            return False
+        (table, key), _, join = link
+        return bool(join.side) or key in self.tables[table].not_null
 
     def _choosing_clauses(self) -> Iterator[exp.Expr]:
         select = self._select
@@ -176,6 +183,8 @@ class Scope:
             for term in (each.this for each in select.args["order"].expressions):
                 while isinstance(term, exp.Paren | exp.Collate):
                     term = term.this
+                if isinstance(term, exp.Placeholder):  # psycopg may make it a column's number.
+                    yield from select.expressions
                 yield select.expressions[int(term.name) - 1] if term.is_int else term
 
 
@@ -204,7 +213,7 @@ def _equalities(term: exp.Expr) -> Iterator[tuple[exp.Expr, list[exp.Expr]]]:
         yield term.left, [term.right.unnest()]
         yield term.right, [term.left.unnest()]
     elif isinstance(term, exp.In) and term.expressions:
-        yield term.this, term.expressions
+        yield term.this, [each.unnest() for each in term.expressions]
 
 
 def _correlated(select: exp.Select) -> exp.Expr | None:

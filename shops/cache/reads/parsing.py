@@ -1,5 +1,8 @@
 """From an SQL text to its plan. sqlglot is slow to import, so only the first load imports this."""
 
+import re
+from collections import Counter
+
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -12,10 +15,14 @@ from .narrowing import is_real_table, table_reads
 from .plan import Plan
 
 _DIALECTS = {"postgresql": "postgres", "sqlite": "sqlite"}
+# sqlglot lacks these. `||` binds as tightly, and says as little about which rows are read.
+_TRIGRAM_OPERATORS = re.compile(r" (<<<?->|%>>?) ")
+_PLACEHOLDER = [TokenType.L_PAREN, TokenType.COLON]  # How one begins once it is numbered.
 
 
 def plan_of(sql: str, catalog: Catalog) -> Plan:
     dialect = sqlglot.Dialect.get_or_raise(_DIALECTS[catalog.vendor])
+    sql = _TRIGRAM_OPERATORS.sub("||", sql)
     try:
         tokens = dialect.tokenize(sql)
         if not tokens or tokens[0].text.upper() not in ("SELECT", "WITH", "VALUES", "("):
@@ -29,11 +36,13 @@ def plan_of(sql: str, catalog: Catalog) -> Plan:
 
 
 def _plan(query: exp.Expr, tokens: list[Token], catalog: Catalog) -> Plan:
-    called, bare, texts = _words(tokens)
+    calls, bare, texts = _words(tokens)
     # In `WITH areas (name)`, the word names a result and calls nothing.
-    called -= {alias.name.lower() for alias in query.find_all(exp.TableAlias) if alias.columns}
+    results = [alias.name.lower() for alias in query.find_all(exp.TableAlias) if alias.columns]
+    called = set(Counter(name for name, _ in calls) - Counter(results))
     known = functions.KEYWORDS | functions.PURE | functions.CLOCKS | catalog.pure_functions
-    unknown = called - known - {name.strip().lower() for name in config().pure_functions}
+    named = {name.strip().lower() for name in config().pure_functions}
+    unknown = called.difference(known, named, functions.DATE_FUNCTIONS)
     for name in sorted(unknown | (bare & functions.BARE_IMPURE)):
         return Plan(cause=causes.impure(name))
     for test in query.find_all(exp.In):
@@ -43,26 +52,38 @@ def _plan(query: exp.Expr, tokens: list[Token], catalog: Catalog) -> Plan:
         if catalog.vendor == "sqlite" and table.db.lower() not in ("", "main"):
             return Plan(cause=causes.unwatchable(table.name, "is in an attached database"))
     clocks = called & functions.CLOCKS or bare & functions.BARE_CLOCKS
+    lacks_a_time = any(count < functions.DATE_FUNCTIONS.get(name, 0) for name, count in calls)
     return Plan(
         table_reads(query, catalog, has_aggregates=bool(called & functions.AGGREGATES)),
-        asks_the_time=bool(clocks or texts & functions.TEXT_CLOCKS),
+        asks_the_time=bool(clocks or lacks_a_time or texts & functions.TEXT_CLOCKS),
     )
 
 
-def _words(tokens: list[Token]) -> tuple[set[str], set[str], set[str]]:
-    """Names that are called, bare words and string literals. The tree renames functions."""
-    called, bare, texts = set(), set(), set()
-    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
-        word, follows = token.text.lower(), before and before.token_type
+def _words(tokens: list[Token]) -> tuple[list[tuple[str, int]], set[str], set[str]]:
+    """Calls with their numbers of arguments, bare words and strings. The tree renames functions."""
+    calls, bare, texts = [], set(), set()
+    kinds = [token.token_type for token in tokens]
+    for place, token in enumerate(tokens):
+        word, before, after = token.text.lower(), kinds[place - 1], kinds[place + 1 : place + 3]
         if token.token_type == TokenType.STRING:
             texts.add(word.strip())
-        elif follows in (TokenType.COLON, TokenType.DCOLON):  # A placeholder, or a type.
+        elif before == TokenType.DCOLON:  # A type.
             continue
-        elif after and after.token_type == TokenType.L_PAREN:
+        elif after[:1] == [TokenType.L_PAREN] and after != _PLACEHOLDER:
             if token.token_type == TokenType.IDENTIFIER:
-                called.add(word)
-            elif word[0].isalpha() or word[0] == "_":
-                called.add(word.split()[-1])  # Of a keyword such as GROUP BY.
-        elif token.token_type != TokenType.IDENTIFIER and follows != TokenType.DOT:
+                calls.append((word, _count_arguments(kinds, place)))
+            elif word[0].isalpha() or word[0] == "_":  # Its last word, if it is like GROUP BY.
+                calls.append((word.split()[-1], _count_arguments(kinds, place)))
+        elif token.token_type != TokenType.IDENTIFIER and before != TokenType.DOT:
             bare.add(word)
-    return called, bare, texts
+    return calls, bare, texts
+
+
+def _count_arguments(kinds: list[TokenType], name_place: int) -> int:
+    depth = commas = 0
+    for place in range(name_place + 1, len(kinds)):
+        depth += (kinds[place] == TokenType.L_PAREN) - (kinds[place] == TokenType.R_PAREN)
+        commas += depth == 1 and kinds[place] == TokenType.COMMA
+        if depth == 0:
+            break
+    return commas + (place > name_place + 2)

@@ -45,7 +45,7 @@ def _number(sql: str) -> tuple[str, list[Any]]:
             return "%"
         start = places[-1].stop if places and not match["name"] else 0
         places.append(match["name"] or slice(start, start + match[0].count("%s")))
-        placeholder = f" :p{len(places) - 1} "
+        placeholder = f"(:p{len(places) - 1})"  # Bare, its colon could pass for JSON's.
         return f"{match['column']} IN ({placeholder})" if match["column"] else placeholder
 
     return _PLACEHOLDERS.sub(number, sql), places
