@@ -1,5 +1,8 @@
 """Random reads of the zoo. Each is a function whose result depends on the rows alone."""
 
+from contextlib import suppress
+
+from django.db import DatabaseError
 from django.db.models import (
     Count,
     Exists,
@@ -34,7 +37,11 @@ class Queries:
         shapes = [self.instances] * 4 + [self.prefetched] * 2 + [self.values] * 2
         shapes += [self.aggregate, self.grouped, self.window, self.union, self.subquery]
         shapes += [self.filtered_relation, self.exists]
-        return self.random.choice(shapes)(self.random.choice(MODELS))
+        while True:
+            query = self.random.choice(shapes)(self.random.choice(MODELS))
+            with suppress(DatabaseError):  # Django writes invalid SQL for a few.
+                query()
+                return query
 
     def instances(self, model):
         paths = [self.walk(model, self.random.randint(1, 2), to_many=False) for _ in range(2)]

@@ -71,6 +71,7 @@ EVERYWHERE = [
     f"SELECT a.id, c.id FROM {BOOKS} JOIN zoo_country c ON c.id = a.country_id",
     f"SELECT a.id, c.id FROM {BOOKS} LEFT JOIN zoo_country c ON c.id = a.country_id "
     "WHERE c.name = 'a'",
+    f"SELECT a.id, c.id FROM {BOOKS} LEFT JOIN zoo_country c ON c.id = a.country_id",
     f"SELECT a.id, t.id FROM {BOOKS} JOIN zoo_tag t ON t.name = a.name AND t.id = %s",
     f"SELECT a.country_id, c.name FROM {COUNTRIES} WHERE a.id = %s",
     f"SELECT a.id, c.id FROM {COUNTRIES} WHERE c.name IS NULL OR c.name = 'a'",
@@ -89,6 +90,7 @@ ON_ONE_DATABASE = {
         f"SELECT a.id, generate_series(1, a.country_id) FROM {BOOKS}",
         f"SELECT a.id, a.name FROM {BOOKS} ORDER BY a.name, b.id FETCH FIRST 1 ROW ONLY",
         f"SELECT a.id, a.name FROM {BOOKS} ORDER BY a.name, b.id OFFSET 3",
+        f"SELECT a.id{', a.name' * 5} FROM {BOOKS} ORDER BY %s, b.id LIMIT 1",
         "SELECT * FROM zoo_book AS b (copies, title, id) WHERE b.id = %s",
         "SELECT * FROM zoo_book b, LATERAL (SELECT * FROM zoo_review r "
         "WHERE r.book_id = b.copies) x WHERE b.id = %s",

@@ -15,7 +15,7 @@ from django.contrib.postgres.lookups import (
     Unaccent,
 )
 from django.db import connection, models, transaction
-from django.db.models import Case, F, OuterRef, Q, RowRange, Value, ValueRange, When, Window
+from django.db.models import Case, F, Func, OuterRef, Q, RowRange, Value, ValueRange, When, Window
 from django.db.models import functions as f
 from django.db.models.fields.json import KT
 
@@ -24,7 +24,7 @@ from shops.cache.reads.statements import understand
 from tests.cache.support import postgresql_only, sql
 from tests.zoo.models import Sign
 
-TEXT, WIDTH, MADE = F("context"), F("width"), F("made")
+TEXT, WIDTH, MADE = F("email"), F("width"), F("made")
 PARIS = ZoneInfo("Europe/Paris")
 
 
@@ -44,9 +44,9 @@ EXPRESSIONS = {
             f,
             "Concat Coalesce NullIf Greatest Least Replace StrIndex",
             TEXT,
-            Value("a", models.TextField()),
+            TEXT,
         ),
-        f.Chr("id"),
+        f.Chr(f.Length(TEXT)),
         f.Collate(TEXT, "C" if connection.vendor == "postgresql" else "nocase"),
     ],
     "numbers": [
@@ -129,7 +129,9 @@ EXPRESSIONS = {
 
 
 def postgresql_expressions():
-    words = f.Cast(Value("{a,b}"), ArrayField(models.TextField()))
+    words = Func(
+        TEXT, Value(" "), function="string_to_array", output_field=ArrayField(models.TextField())
+    )
     span = f.Cast(Value("[1,2)"), IntegerRangeField())
     vector = search.SearchVector(TEXT, "kind", weight="A", config="english")
     queries = [
@@ -149,7 +151,7 @@ def postgresql_expressions():
             aggregates, "Corr CovarPop RegrAvgX RegrCount RegrR2 RegrSlope RegrSXY", WIDTH, WIDTH
         ),
         ArraySubquery(Sign.everything.filter(keeper=OuterRef("keeper")).values("id")),
-        search.SearchRank(vector, query, weights=[0.1, 0.2, 0.4, 1], cover_density=True),
+        search.SearchRank(vector, query, weights=[0.1, 0.2, 0.4, 1.0], cover_density=True),
         search.SearchRank(vector, query, normalization=2),
         search.SearchHeadline(TEXT, query, start_sel="<b>", config="english"),
         search.SearchVectorExact(vector, query),
