@@ -118,7 +118,8 @@ def _global_name(value: Any) -> str:
     """The name by which a class or function can be imported, if it has one."""
     if not (issubclass(type(value), type) or inspect.isfunction(value)):
         return ""
-    found: object = sys.modules.get(value.__module__)
+    found: Any = sys.modules.get(value.__module__)
+    name = f"{value.__module__}:{value.__qualname__}"
     for part in value.__qualname__.split("."):
         found = getattr(found, part, None)
-    return f"{value.__module__}:{value.__qualname__}" if found is value else ""
+    return name if found is value else ""

@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from functools import partial, update_wrapper
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
@@ -11,14 +10,12 @@ from asgiref.sync import iscoroutinefunction
 from django import db
 
 from ..changes import tags
-from ..changes.hook import has_uncommitted_writes
 from ..digest import digest
-from ..reads import causes, recorder
 from ..reads.read_set import ReadSet
+from ..reads.recorder import recording
 from . import awaiting
 from .arguments import Arguments, captured
 from .declaration import Declaration
-from .keys import may_follow_a_tenant
 from .wiring import wiring_of
 
 P = ParamSpec("P")
@@ -95,37 +92,15 @@ class _Function:
 
     async def call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, declaration = digest(self._arguments.values(args, kwargs)), self._declaration
-        needs_thread = has_uncommitted_writes() or may_follow_a_tenant(declaration.scopes)
-        if not needs_thread and (entry := declaration.remembered(name, self._database)):
+        if entry := awaiting.remembered(declaration, name, self._database):
             return pickle.loads(cast(bytes, entry.body))
-        try:
-            return await self._read_async(name, partial(self._function, *args, **kwargs))
-        except CancelledError:
-            if outer := recorder.current.get():  # It may go on without us, as after a time-out.
-                outer.refuse(causes.NESTED_FAILURE)
-            raise
+        run = partial(self._function, *args, **kwargs)
+        return await awaiting.read(declaration, self._database, partial(self._read, name), run, run)
 
     def invalidate(self, *args: Any, **kwargs: Any) -> None:
         """Drop this call's entry in every language, tenant and process, and those that nest it."""
         name = digest(self._arguments.values(args, kwargs))
         wiring_of(self._database).writer.invalidate(self._own_tags(name)[:1])
-
-    async def _read_async(self, name: str, run: Callable[[], Any]) -> Any:
-        declaration, has_run = self._declaration, False
-
-        def load() -> Any:
-            nonlocal has_run
-            has_run = True
-            return run()
-
-        while True:
-            scopes = declaration.scopes
-            if (tenant := await awaiting.prepare(declaration, self._database)) is None:
-                return await run()
-            result = await awaiting.in_thread(partial(self._read, name, tenant=tenant), load)
-            # If not, `tenant` lacked a scope, and this may be another tenant's result.
-            if has_run or declaration.scopes == scopes:
-                return result
 
     def _read(self, name: str, run: Callable[[], Any], tenant: str = "") -> Any:
         own = []
@@ -133,7 +108,7 @@ class _Function:
         def load(_: object, new_read_set: Callable[[], ReadSet]) -> Iterator[Any]:
             read_set = new_read_set()
             read_set.nested_tags.update(self._own_tags(name))
-            with recorder.recording(read_set):  # Pickling a queryset runs it.
+            with recording(read_set):  # Pickling a queryset runs it.
                 own.append(run())
                 body = _pickled(own[-1], read_set)
             yield body, read_set

@@ -10,7 +10,6 @@ from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.db import DEFAULT_DB_ALIAS
 from django.http import HttpRequest
 
-from ...changes.hook import has_uncommitted_writes
 from ...reads.causes import Routine
 from ...reads.read_set import ReadSet
 from .. import awaiting
@@ -98,6 +97,9 @@ class _CachedView:
         async def respond() -> Any:
             return await sync_to_async(storing.rendered)(request, await run())
 
+        async def bypass(cause: str = storing.IN_A_TRANSACTION) -> Any:
+            return storing.bypassed(declaration, await run(), cause)
+
         run, declaration = partial(self._view, request, *args, **kwargs), self._declaration
         if request.method not in ("GET", "HEAD"):
             return await run()
@@ -108,16 +110,12 @@ class _CachedView:
                 if hasattr(request, "auser"):  # Django keeps it apart from request.user.
                     await request.auser()
                 name = await sync_to_async(self._name)(request, args, kwargs)
-            database = declaration.using()
-            if not has_uncommitted_writes() and (entry := declaration.remembered(name, database)):
-                return conditional(request.META, storing.from_entry(entry))
-            if await awaiting.is_bypassed(declaration, database):
-                raise Uncached(storing.IN_A_TRANSACTION)
         except Uncached as why:
-            cause = why.args[0]
-        else:
-            return await awaiting.in_thread(partial(self._read, request, name), respond)
-        return storing.bypassed(declaration, await run(), cause)
+            return await bypass(why.args[0])
+        if entry := awaiting.remembered(declaration, name, database := declaration.using()):
+            return conditional(request.META, storing.from_entry(entry))
+        read = partial(self._read, request, name)
+        return await awaiting.read(declaration, database, read, respond, bypass)
 
     def _name(self, request: HttpRequest, args: Any, kwargs: Any) -> str:
         if "HTTP_AUTHORIZATION" in request.META:
@@ -125,9 +123,13 @@ class _CachedView:
         accept = request.META.get("HTTP_ACCEPT")
         return name_of(request, accept, described([args, kwargs]), shared=self._shared)
 
-    def _read(self, request: HttpRequest, name: str, respond: Callable[[], Any]) -> Any:
+    def _read(
+        self, request: HttpRequest, name: str, respond: Callable[[], Any], tenant: str = ""
+    ) -> Any:
         def watched(read_set: ReadSet) -> Any:
             with watching(request, read_set, shared=self._shared, also=("HTTP_ACCEPT",)):
                 return respond()
 
-        return conditional(request.META, storing.read(self._declaration, name, request, watched))
+        return conditional(
+            request.META, storing.read(self._declaration, name + tenant, request, watched)
+        )
