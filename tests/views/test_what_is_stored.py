@@ -4,6 +4,7 @@ import time
 
 import pytest
 from django.contrib import messages
+from django.contrib.auth.models import Permission
 from django.core.cache import caches
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +16,7 @@ from django.utils import translation
 from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.clickjacking import xframe_options_exempt
+from rest_framework.authentication import SessionAuthentication
 from rest_framework.decorators import action
 from rest_framework.permissions import AllowAny
 from rest_framework.response import Response
@@ -378,3 +380,25 @@ def test_without_the_middleware_first_nothing_is_cached_and_check_says_so(
 def test_the_mixin_must_come_before_the_view():
     with pytest.raises(ImproperlyConfigured, match="first"):
         type("Late", (APIView, CachedViewMixin), {})
+
+
+def test_rights_that_a_permission_class_loaded_are_part_of_the_key(serve, client):
+    class LoadsRights(AllowAny):
+        def has_permission(self, request, view):
+            return request.user.has_perm("shops.view_shop")
+
+    user = UserFactory()
+    user.user_permissions.set(Permission.objects.filter(codename__in=["view_shop", "add_shop"]))
+    client.force_login(user)
+    serve(
+        drf_view(
+            lambda request: Response(request.user.has_perm("shops.add_shop")),  # With no query.
+            permission_classes=[LoadsRights],
+            authentication_classes=[SessionAuthentication],
+        )
+    )
+    assert assert_cached(client.get, "/it/").data is True
+
+    user.user_permissions.remove(Permission.objects.get(codename="add_shop"))
+
+    assert client.get("/it/").data is False
