@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import sys
 import threading
 from collections.abc import Callable
 
@@ -71,7 +72,9 @@ _thread = ExpiryThread()
 
 def start_with_the_server(get_response: Callable[..., object]) -> None:
     """Named in MIDDLEWARE, which every server loads and no other command does."""
-    _thread.start()
+    # uWSGI forks without telling Python, so there each worker's first request starts it.
+    if "uwsgi" not in sys.modules:
+        _thread.start()
     # A parent that forks workers must not hand them its connection. If it also serves, its next
     # request starts the thread again.
     os.register_at_fork(after_in_parent=_thread.stop, after_in_child=_thread.start)

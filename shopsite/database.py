@@ -6,7 +6,9 @@ import dj_database_url
 
 from shopsite.environment import SetupError, data_file
 
-THREADS_PER_WORKER = 8
+THREADS_PER_WORKER = 8  # For cached reads.
+# With the cache's own connection, three hosts of four workers take 96 of PostgreSQL's stock 100.
+POOL_SIZE = 7
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "shopsite.postgresql"
 

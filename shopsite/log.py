@@ -1,4 +1,5 @@
 from logging import Filter, LogRecord
+from urllib.parse import quote
 
 
 class OnlyExceptions(Filter):
@@ -13,4 +14,13 @@ class NoTraceback(Filter):
 
     def filter(self, record: LogRecord) -> bool:
         record.exc_info = None
+        return True
+
+
+class QuotedPath(Filter):
+    """granian decodes the path, with which a caller could forge a line of the access log."""
+
+    def filter(self, record: LogRecord) -> bool:
+        if isinstance(record.args, dict):
+            record.args["path"] = quote(record.args["path"], encoding="latin-1", errors="replace")
         return True

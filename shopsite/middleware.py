@@ -1,8 +1,13 @@
+from contextlib import suppress
+
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.urls import Resolver404, resolve
 from django.utils.deprecation import MiddlewareMixin
 
 from shops.api.errors import unavailable
+from shops.cache.views import unavailable_response
+from shopsite.admission import TICKET
 from shopsite.handlers import Respond
 
 # The routes whose reads need no credentials. A route that is not named here is never stored.
@@ -26,6 +31,26 @@ class DatabaseOutage(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return unavailable(error) if isinstance(error, OperationalError | InterfaceError) else None
+
+
+def honour_ticket(get_response: Respond) -> Respond:
+    """Refuses a request to which `serve` gave no turn, and tells it which were hits.
+
+    It goes after CORS, so that a front end can read the refusal, and before whatever may query.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not (ticket := request.META.get(TICKET)):
+            return get_response(request)
+        if ticket.is_refused:
+            with suppress(Resolver404):  # The metrics name its route.
+                request.resolver_match = resolve(request.path_info)
+            return unavailable_response()
+        response = get_response(request)
+        ticket.was_hit = "; hit" in response.get("Cache-Status", "")
+        return response
+
+    return middleware
 
 
 def cache_control(get_response: Respond) -> Respond:

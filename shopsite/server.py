@@ -1,10 +1,12 @@
 """The production server: granian, with a pool of threads in each worker process."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -16,11 +18,15 @@ from django.core.handlers.base import reset_urlconf
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, reset_queries
+from django.urls import get_resolver
 from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import Server
+from granian.wsgi import impl as granian_wsgi
 
+from shopsite.admission import AdmittingApp
 from shopsite.database import THREADS_PER_WORKER
+from shopsite.log import QuotedPath
 
 MAX_QUEUED_REQUESTS = 4096
 STOP_TIMEOUT_S = 12  # Longer than any wait in a request.
@@ -36,7 +42,9 @@ def claim_address(host: str, port: int) -> str:
         return probe.getsockname()[0]
 
 
-def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -> None:
+def serve(
+    address: str, port: int, workers: int, on_ready: Callable[[], None], *, access_log: bool = False
+) -> None:
     """Serve until SIGINT or SIGTERM."""
 
     def report_ready() -> None:
@@ -46,7 +54,7 @@ def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -
             time.sleep(0.05)
 
     threading.Thread(target=report_ready, daemon=True).start()
-    Server(
+    server = Server(
         "shopsite",
         address=address,
         port=port,
@@ -58,7 +66,11 @@ def serve(address: str, port: int, workers: int, on_ready: Callable[[], None]) -
         respawn_failed_workers=True,
         workers_kill_timeout=STOP_TIMEOUT_S,
         log_level=LogLevels.error,
-    ).serve(target_loader=_start_worker, wrap_loader=False)
+        log_access=access_log,
+    )
+    with tempfile.TemporaryDirectory(prefix="shopsite-metrics-") as directory:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", directory)  # The workers inherit it.
+        server.serve(target_loader=_start_worker, wrap_loader=False)
 
 
 def _start_worker() -> Callable[..., object]:
@@ -67,6 +79,9 @@ def _start_worker() -> Callable[..., object]:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_internal_wsgi_application()
+    get_resolver().check()  # Imports the views now, and not while the first requests wait.
+    granian_wsgi.ThreadingWSGIApp = AdmittingApp  # type: ignore[misc]
+    logging.getLogger("granian.access").addFilter(QuotedPath())
     # These cost a tenth of a hit, and have nothing to do on long-lived threads: connections are
     # also checked when a request ends, Redis's are pooled, each request sets its own URLconf,
     # and only DEBUG records queries.

@@ -59,11 +59,13 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "shops.cache.middleware.RecordReads",
     "shopsite.handlers.skip_page_middleware",
+    "shopsite.metrics.count_requests",
     "shopsite.middleware.cache_control",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "shopsite.middleware.honour_ticket",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

@@ -40,6 +40,7 @@ SITE_VARIABLES = [
     "DATABASE_URL",
     "DJANGO_SETTINGS_MODULE",
     "METRICS_TOKEN",
+    "PROMETHEUS_MULTIPROC_DIR",
     "REDIS_URL",
     "SECRET_KEY",
     "SHOPSITE_DATA_DIR",
@@ -282,7 +283,8 @@ class Site(Server):
     def __init__(self, *args, program=MANAGE, **variables):
         super().__init__(*args)
         self.program = program
-        self.env = environment(**{"SHOPSITE_DATA_DIR": self.directory / "data", **variables})
+        usual = {"SHOPSITE_DATA_DIR": self.directory / "data", "TMPDIR": self.directory}
+        self.env = environment(**usual | variables)
         self.popen_options["env"] = self.env
 
     @property
@@ -299,6 +301,9 @@ class Site(Server):
         """What `serve --demo` printed for "Username", "Password" or "Token"."""
         return re.search(rf"^{label}: +(\S+)$", self.output, re.MULTILINE)[1]
 
+    def connect(self, timeout_s):
+        return http.client.HTTPConnection(HOST, self.port, timeout=timeout_s)
+
     def request(self, path, method="GET", *, data=None, token=None, headers=(), timeout_s=30):
         headers = dict(headers)
         if token:
@@ -306,7 +311,7 @@ class Site(Server):
         if data is not None:
             headers["Content-Type"] = "application/json"
             data = json.dumps(data)
-        with closing(http.client.HTTPConnection(HOST, self.port, timeout=timeout_s)) as link:
+        with closing(self.connect(timeout_s)) as link:
             link.request(method, path, data, headers)
             response = link.getresponse()
             return Response(response.status, response.headers, response.read())

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.conf import settings
 
-from shopsite.database import POSTGRESQL, THREADS_PER_WORKER
+from shopsite.database import POOL_SIZE, POSTGRESQL
 from shopsite.postgresql.deadline import DeadlineConnection
 
 POOL = {
     "connection_class": DeadlineConnection,
     "min_size": 2,
-    "max_size": THREADS_PER_WORKER,
+    "max_size": POOL_SIZE,
     "timeout": 1.5,
     # By default it backs off for minutes, and requests would fail on a database that is back.
     "reconnect_timeout": 0.25,

@@ -6,48 +6,28 @@ import subprocess
 
 import pytest
 
-from tests.servers import HOST, Server, Site, find_program
-from tests.site.helpers import SHOP, demo_site
+from tests.servers import HOST, find_program
+from tests.site.helpers import SHOP, Nginx, demo_site
 
 pytestmark = pytest.mark.own_servers
 
 FRONT_END = "https://app.example.com"
 GZIP = {"Accept-Encoding": "gzip"}
-CONFIG = """
-daemon off; pid nginx.pid; events {{}}
-http {{
-    access_log off;
-    client_body_temp_path body; proxy_temp_path proxy;
-    fastcgi_temp_path unused; scgi_temp_path unused; uwsgi_temp_path unused;
-    gzip on; gzip_types application/json; gzip_min_length 1;
-    proxy_cache_path cache keys_zone=all:1m;
-    server {{
-        listen {host}:{port};
-        location / {{
-            proxy_pass {upstream};
-            proxy_set_header Host $http_host;
-            proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-            proxy_cache all;
-            proxy_cache_valid any 10m;
-            add_header X-Proxy-Cache $upstream_cache_status;
-        }}
+CACHING = """
+gzip on; gzip_types application/json; gzip_min_length 1;
+proxy_cache_path cache keys_zone=all:1m;
+server {{
+    listen {address};
+    location / {{
+        proxy_pass {upstream};
+        proxy_set_header Host $http_host;
+        proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+        proxy_cache all;
+        proxy_cache_valid any 10m;
+        add_header X-Proxy-Cache $upstream_cache_status;
     }}
 }}
 """
-
-
-class Nginx(Server):
-    refuses_root = True
-    request = Site.request
-
-    def __init__(self, site):
-        self.program = find_program("nginx")
-        super().__init__()
-        config = CONFIG.format(host=HOST, port=self.port, upstream=site.url)
-        (self.directory / "nginx.conf").write_text(config)
-
-    def command(self):
-        return [self.program, "-p", self.directory, "-c", "nginx.conf", "-e", "stderr"]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +38,9 @@ def site():
 
 @pytest.fixture(scope="module")
 def proxy(site):
-    with Nginx(site) as proxy:
+    proxy = Nginx()
+    proxy.configure(CACHING.format(address=f"{HOST}:{proxy.port}", upstream=site.url))
+    with proxy:
         for expected in ["MISS", "HIT"]:  # So the tests below are not passed by an idle cache.
             assert proxy.request("/static/admin/css/base.css").headers["X-Proxy-Cache"] == expected
         yield proxy

@@ -1,4 +1,4 @@
-"""Requests with a token, which needs a query and so a connection from the pool."""
+"""Reads of a buyer's orders, which are not cached and so need a connection from the pool."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +6,7 @@ from urllib.error import HTTPError
 
 import pytest
 
+from shopsite.admission import LANE_WIDTH
 from tests.servers import PostgresServer, RedisServer, wait_until
 from tests.site.helpers import (
     SHOP,
@@ -33,28 +34,32 @@ def site(postgres):
         yield site
 
 
-def read_with_token(site):
-    return site.request(SHOP, token=site.printed("Token"))
+def read_orders(site):
+    return site.request("/api/orders/", token=site.printed("Token"))
 
 
 def statuses_of_a_crowd(site, size=32):
-    return {response.status for response in at_once(size, lambda: read_with_token(site))}
+    return {response.status for response in at_once(size, lambda: read_orders(site))}
 
 
 def fill_pool(site, postgres):
-    """Hold eight requests on a table lock, each with a connection of its own."""
+    """Hold requests on a table lock, each with a connection of its own."""
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
-    with ThreadPoolExecutor(8) as threads, postgres.connect() as holder, holder.transaction():
-        holder.execute("LOCK authtoken_token")
-        for _ in range(8):
-            threads.submit(read_with_token, site)
-        wait_until(lambda: holder.execute(waiting).fetchone() == (8,))
+    with (
+        ThreadPoolExecutor(LANE_WIDTH) as threads,
+        postgres.connect() as holder,
+        holder.transaction(),
+    ):
+        holder.execute("LOCK shops_order")
+        for _ in range(LANE_WIDTH):
+            threads.submit(read_orders, site)
+        wait_until(lambda: holder.execute(waiting).fetchone() >= (LANE_WIDTH,))
 
 
 def test_no_request_fails_on_an_old_connection_after_a_restart(site, postgres):
     fill_pool(site, postgres)
     postgres.restart()
-    assert read_with_token(site).status == 200
+    assert read_orders(site).status == 200
     assert statuses_of_a_crowd(site) == {200}
 
 
@@ -62,14 +67,14 @@ def test_an_outage_is_a_quiet_503_and_ends_with_the_next_request(site, postgres)
     fetch = log_in(site)
     fill_pool(site, postgres)
     postgres.kill()
-    response = read_with_token(site)
+    response = read_orders(site)
     assert (response.status, response.headers["Retry-After"]) == (503, "1")
     assert statuses_of_a_crowd(site) == {503}
     with pytest.raises(HTTPError, match="503"):
         fetch("/admin/")
     time.sleep(3.5)  # By default, the pool would now not try again for another three seconds.
     postgres.start()
-    assert read_with_token(site).status == 200
+    assert read_orders(site).status == 200
     assert "Traceback" not in site.output
     assert site.output.count(" WARNING ") + site.output.count(" ERROR ") <= 4
 
@@ -88,7 +93,7 @@ def test_requests_that_need_the_database_do_not_hold_every_thread(site, postgres
 
 def test_a_query_that_hangs_ends_in_a_503(postgres, tmp_path):
     (tmp_path / "hasty.py").write_text(
-        "from shopsite.settings import *\nSHOP_CACHE = {'DEADLINE_S': 2}\n"
+        "from shopsite.settings import *\nSHOP_CACHE['DEADLINE_S'] = 2\n"
     )
     variables = {"DJANGO_SETTINGS_MODULE": "hasty", "PYTHONPATH": tmp_path}
     with (
@@ -96,12 +101,12 @@ def test_a_query_that_hangs_ends_in_a_503(postgres, tmp_path):
         demo_site(DATABASE_URL=postgres.url, REDIS_URL=redis.url, **variables) as site,
     ):
         with postgres.connect() as holder, holder.transaction():
-            holder.execute("LOCK authtoken_token")
-            assert read_with_token(site).status == 503
+            holder.execute("LOCK shops_order")
+            assert read_orders(site).status == 503
         postgres.freeze()
-        assert read_with_token(site).status == 503
+        assert read_orders(site).status == 503
         postgres.thaw()
-        assert read_with_token(site).status == 200
+        assert read_orders(site).status == 200
 
         slow = (
             "from django.db import connection; connection.cursor().execute('SELECT pg_sleep(2.2)')"

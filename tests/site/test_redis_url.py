@@ -6,37 +6,40 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-from tests.servers import ROOT, RedisServer, find_program, wait_until
+from tests.servers import RedisServer, find_program, wait_until
 from tests.site.helpers import (
+    MANUAL,
     SHOP,
     assert_caches_and_invalidates,
     at_once,
     demo_site,
+    documented,
     is_cached,
     log_in,
+    order,
 )
 from tests.topologies import Certificate, Cluster, SecureRedis, Sentinels
 
 pytestmark = pytest.mark.own_servers
 
 PASSWORD = "p@ss, wörd/#?"
-MANUAL = (ROOT / "docs/deployment.md").read_text()
-ACL_COMMAND = re.search(r"ACL SETUSER shopsite on >PASSWORD [^`]+", MANUAL)[0]
+ACL_COMMAND = documented("ACL SETUSER")
 RULES = ACL_COMMAND.partition(">PASSWORD")[2].split()
 CLUSTER_RULES, SENTINEL_RULES = map(str.split, re.findall(r"`(\+[^`]+)`", MANUAL))
 
 
 def use_every_feature(site):
-    token = site.printed("Token")
-
-    def order():
-        return site.request("/api/offers/1/orders/", "POST", data={"quantity": 1}, token=token)
-
     assert_caches_and_invalidates(site)
     assert site.request("/api/shops/987654/").status == 404
     assert site.request("/api/shops/?ids=3,4,5").status == 200
-    assert {response.status for response in at_once(8, order)} <= {201, 409}
-    for command in ("invalidate --all", "invalidate 1", "warm_cache", "check_cache"):
+    assert {response.status for response in at_once(8, lambda: order(site))} <= {201, 409}
+    for command in (
+        "invalidate --all",
+        "invalidate 1",
+        "warm_cache",
+        "check_cache",
+        "check --database default --fail-level WARNING",
+    ):
         site.manage(*command.split())
     fetch = log_in(site)
     for page in ("shops/shop/", "shops/shop/1/change/", "shopcache/overview/"):

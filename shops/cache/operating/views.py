@@ -12,10 +12,10 @@ from django.views.decorators.http import require_safe
 from prometheus_client import generate_latest
 
 from ..conf import config
+from ..metrics import registry
 from ..sources.declaration import databases
 from .access import may_view_all
 from .health import health
-from .metrics import CacheCollector
 
 
 def _probe(view: Callable[[HttpRequest], HttpResponse]) -> Any:
@@ -29,9 +29,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not _may_scrape(request):
         hint = "Send `Authorization: Bearer <METRICS_TOKEN>`.\n"
         return HttpResponse(hint, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(
-        generate_latest(CacheCollector()), "text/plain; version=0.0.4; charset=utf-8"
-    )
+    return HttpResponse(generate_latest(registry), "text/plain; version=0.0.4; charset=utf-8")
 
 
 @_probe

@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser
+from functools import partial
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, call_command
@@ -22,6 +23,9 @@ class Command(BaseCommand):
             type=int,
             default=min(os.cpu_count() or 1, 4),
             help="processes (default: one for each core, up to 4)",
+        )
+        parser.add_argument(
+            "--access-log", action="store_true", help="write each request to standard output"
         )
         parser.add_argument(
             "--demo",
@@ -47,7 +51,8 @@ class Command(BaseCommand):
             signal.signal(number, lambda *_: sys.exit())
         with private_redis.kept_running():
             self.prepare_database(url, with_demo=options["demo"])
-            server.serve(address, port, workers, lambda: self.say(f"Ready at {url}/"))
+            on_ready = partial(self.say, f"Ready at {url}/")
+            server.serve(address, port, workers, on_ready, access_log=options["access_log"])
 
     def prepare_database(self, url: str, *, with_demo: bool) -> None:
         try:

@@ -1,0 +1,126 @@
+"""Keeps the server's own threads for cached reads. Every other request waits its turn in a lane."""
+
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from io import BytesIO
+from time import monotonic
+from typing import Any
+
+from granian.wsgi.impl import ThreadingWSGIApp
+
+from shopsite.database import POOL_SIZE, THREADS_PER_WORKER
+from shopsite.lanes import Job, Lane, LanePool
+
+TICKET = "shopsite.ticket"  # Its key in the request's META.
+
+THREADS = POOL_SIZE - 1  # So that a cached read that misses finds a connection.
+LANE_WIDTH = THREADS - 1  # So that one stuck lane does not stop the others.
+WIDTHS = {
+    "orders": LANE_WIDTH,
+    "other writes": LANE_WIDTH,
+    "likely hits": LANE_WIDTH,
+    "other reads": LANE_WIDTH,
+    "large bodies": 1,  # These are received during their turn.
+}
+SMALL_BODY_BYTES = 64 * 1024  # Up to this, a body is received before its request takes a turn.
+UPLOAD_THREADS = 256
+HITS_REMEMBERED = 50_000
+
+# Quick even when they miss: a cached row, a static file or a probe.
+_QUICK = re.compile(r"/api/(shops|offers)/[^/]+/\Z|/static/|/(healthz|metrics)/?\Z")
+_ORDER = re.compile(r"/api/offers/[^/]+/orders/\Z")
+
+Environ = dict[str, Any]
+
+
+@dataclass
+class Ticket:
+    """What passes between admission and `shopsite.middleware.honour_ticket`."""
+
+    arrived: float = field(default_factory=monotonic)
+    is_refused: bool = False
+    was_hit: bool = False
+
+
+class AdmittingApp(ThreadingWSGIApp):
+    """Takes the place of granian's bridge to WSGI, which answers on the thread that calls it.
+
+    Inside WSGI a request cannot wait without a thread, and with a thread for each buyer of a sale
+    every hit would cost two thirds more.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._lanes = {name: Lane(width) for name, width in WIDTHS.items()}
+        self._pool = LanePool(THREADS, list(self._lanes.values()))
+        self._uploads = Lane(UPLOAD_THREADS)
+        self._upload_pool = LanePool(UPLOAD_THREADS, [self._uploads])
+        self._hits: set[int] = set()  # Hashes of the URLs whose last answer was a hit.
+        # Such a URL may miss this time and be slow, so they get only half the server's threads.
+        self._room_for_likely_hits = threading.Semaphore(THREADS_PER_WORKER // 2)
+
+    def on_request(self, link: Any, environ: Environ) -> None:
+        self._admit(super().on_request, link, environ)
+
+    def on_request_wlog(self, link: Any, environ: Environ) -> None:
+        """The same, with the access log."""
+        self._admit(super().on_request_wlog, link, environ)
+
+    def _admit(self, answer: Callable[[Any, Environ], None], link: Any, environ: Environ) -> None:
+        path, length = environ["PATH_INFO"], int(environ.get("CONTENT_LENGTH") or 0)
+        is_read = not length and environ["REQUEST_METHOD"] in ("GET", "HEAD")
+        if is_read and (_QUICK.match(path) or _is_batch(environ)):
+            return answer(link, environ)
+        ticket = environ[TICKET] = Ticket()
+        run = partial(answer, link, environ)
+
+        def refuse() -> None:
+            ticket.is_refused = True
+            run()
+
+        job = Job(run, refuse)
+        lane = self._lanes["orders" if _ORDER.match(path) else "other writes"]
+        if is_read:
+            self._admit_read(job, ticket, hash((path, environ["QUERY_STRING"])))
+        elif length > SMALL_BODY_BYTES:
+            self._pool.submit(self._lanes["large bodies"], job)
+        elif length:
+            receive = partial(self._receive, environ, length, lane, job)
+            self._upload_pool.submit(self._uploads, Job(receive, refuse))
+        else:
+            self._pool.submit(lane, job)
+
+    def _admit_read(self, job: Job, ticket: Ticket, url: int) -> None:
+        def run_and_remember() -> None:
+            job.run()
+            if len(self._hits) >= HITS_REMEMBERED:
+                self._hits.clear()
+            (self._hits.add if ticket.was_hit else self._hits.discard)(url)
+
+        is_likely_hit = url in self._hits
+        if is_likely_hit and self._room_for_likely_hits.acquire(blocking=False):
+            try:
+                run_and_remember()
+            finally:
+                self._room_for_likely_hits.release()
+        else:
+            lane = self._lanes["likely hits" if is_likely_hit else "other reads"]
+            self._pool.submit(lane, Job(run_and_remember, job.refuse))
+
+    def _receive(self, environ: Environ, length: int, lane: Lane, job: Job) -> None:
+        body = b""
+        with suppress(OSError, RuntimeError):  # The caller hung up.
+            body = environ["wsgi.input"].read()
+        environ["wsgi.input"] = BytesIO(body)
+        if len(body) == length:
+            self._pool.submit(lane, Job(job.run, job.refuse))
+        else:
+            job.refuse()
+
+
+def _is_batch(environ: Environ) -> bool:
+    return environ["PATH_INFO"] == "/api/shops/" and environ["QUERY_STRING"].startswith("ids=")
