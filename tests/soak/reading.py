@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from time import monotonic, sleep
 
-from django.db import connection
+from django.db import Error, connection
 
 from shops.cache import Unavailable, cached
 from shops.cache.sources.declaration import Declaration
@@ -86,7 +86,7 @@ class Reader:
         began = monotonic()
         try:
             seen, sources = kind(*args)
-        except Unavailable as error:
+        except (Unavailable, Error) as error:
             self._history.add(Failure(f"read: {error}", began, monotonic()))
             connection.close()  # As the end of a request would.
             sleep(0.05)
