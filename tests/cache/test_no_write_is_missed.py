@@ -201,6 +201,25 @@ def test_a_drain_deletes_no_row_that_it_did_not_read(
     assert name_of(other.get(shop.pk)) == "new"
 
 
+def test_a_drain_that_finds_its_rows_gone_invalidates_nothing_more(
+    shop, no_timer, other, outsider, spawn, pause
+):
+    second = ShopFactory()
+    other.remember(second.pk)
+    outsider().execute(f"{RENAME} WHERE id = {shop.pk}")
+    invalidated = pause(other.store, "invalidate")
+    slow = spawn(draining_only, other)
+    invalidated.reached()
+
+    drain(other)
+    invalidated.open()
+    slow.result()
+    DIALECTS[connection.vendor].fold(connection, 100)
+    drain(other)
+
+    assert other.get(second.pk).source == "memory"
+
+
 def test_a_writer_does_not_rely_on_a_drain_that_is_under_way(shop, no_timer, other, spawn, pause):
     second = ShopFactory()
     other.remember(second.pk)

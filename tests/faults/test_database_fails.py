@@ -17,8 +17,11 @@ DOWN, BACK = "The database is down, so only cached entries are served", "The dat
 
 @pytest.fixture(scope="module")
 def shared_stage():
+    """A writer of the soak that lost the database after a commit would drop every shop."""
     with open_stage("postgresql") as stage:
-        yield stage
+        stage.soak.run_until(lambda report: report.writes.total() > 50)
+        with stage.soak.only_outside_writes():
+            yield stage
 
 
 @pytest.mark.parametrize(
@@ -131,7 +134,7 @@ def test_cached_shops_are_served_again_if_redis_returns_first(stage):
 def test_loads_that_fail_on_a_live_database_are_errors_and_never_false_404s(stage):
     cold = stage.cold_shop()
     with stage.soak.database_fault(), stage.column_is_renamed("shops_shop", "area"):
-        assert all(is_unavailable(stage.get(cold)) for _ in range(10))
+        assert all(stage.get(cold).status >= 500 for _ in range(10))
     assert stage.names_until_hit(cold) == {"old"}
 
 

@@ -259,7 +259,8 @@ def fold(connection: Any, rows: int) -> None:
 
 
 def _delete(which: str) -> str:
+    # As a subquery, the setting is made even if no row is left to delete.
     return (
-        f"DELETE FROM {CHANGE_TABLE} WHERE set_config('{_DRAINING}', 'on', true) = 'on' "
+        f"DELETE FROM {CHANGE_TABLE} WHERE (SELECT set_config('{_DRAINING}', 'on', true)) = 'on' "
         f"AND id = ANY (ARRAY(SELECT id FROM {CHANGE_TABLE} {which} FOR UPDATE SKIP LOCKED))"
     )
