@@ -7,10 +7,11 @@ from datetime import timedelta
 import freezegun
 import pytest
 import time_machine
+from django.core.management import call_command
 from django.db import connection, connections, models
 from django.db.models import Value
 from django.db.models.functions import Now
-from django.test.utils import CaptureQueriesContext, isolate_apps
+from django.test.utils import CaptureQueriesContext, isolate_apps, override_settings
 from django.utils import timezone, translation
 
 from shops.cache import cached
@@ -36,6 +37,13 @@ class Replica:
         return "second"
 
 
+class SharedApps:
+    """As django-tenants answers while it migrates a tenant's schema."""
+
+    def allow_migrate(self, database, app_label, **hints):
+        return app_label == "zoo"
+
+
 def tenant(name):
     return ruled(Tour, lambda tours: tours.filter(tenant=name))
 
@@ -54,6 +62,20 @@ def test_a_search_path_for_each_tenant(name_of, tour, undo):
     for path, name in [("public", "Lions"), ("south, public", "Bats")] * 2:
         sql(f"SET search_path = {path}")
         assert read(1) == name
+
+
+@postgresql_only
+def test_migrating_a_tenants_schema_leaves_the_shared_tables_cached(cache_of, undo):
+    sql("CREATE SCHEMA south")
+    sql("CREATE TABLE south.django_migrations (LIKE django_migrations INCLUDING ALL)")
+    undo("RESET search_path; DROP SCHEMA south CASCADE")
+    sql("SET search_path = south, public")
+    with override_settings(DATABASE_ROUTERS=[SharedApps()]):
+        call_command("migrate", "shopcache", verbosity=0)
+    cache = cache_of(Book.objects.count)
+    assert cache.is_stored()
+    BookFactory()
+    assert cache.get() == 1
 
 
 @postgresql_only

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.db import migrations
+from django.db import migrations, router
 
 from shops.cache.watching import triggers as first_version
 
@@ -9,6 +9,18 @@ ID_COLUMN = {
     "sqlite": "integer PRIMARY KEY AUTOINCREMENT",
     "postgresql": "bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY",
 }
+
+
+def is_a_tenants_schema(connection: Any) -> bool:
+    """django-tenants migrates each in turn, but all must share the public schema's change table."""
+    if connection.vendor != "postgresql" or router.allow_migrate(connection.alias, "shopcache"):
+        return False
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 1 FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE pg_class.oid = to_regclass('shopcache_changed_row') AND nspname <> current_schema"
+        )
+        return bool(cursor.fetchone())
 
 
 class ReplaceChangeTable(migrations.operations.base.Operation):
@@ -25,6 +37,8 @@ class ReplaceChangeTable(migrations.operations.base.Operation):
     def database_forwards(self, app_label: str, schema_editor: Any, *_: Any, **__: Any) -> None:
         if id_column := ID_COLUMN.get(schema_editor.connection.vendor):
             first_version.drop_table(schema_editor.connection)
+            if is_a_tenants_schema(schema_editor.connection):
+                return
             # Unlogged, it is in no publication, whose ids would clash with a subscriber's own.
             kind = "UNLOGGED" if schema_editor.connection.vendor == "postgresql" else ""
             schema_editor.execute(
@@ -33,7 +47,7 @@ class ReplaceChangeTable(migrations.operations.base.Operation):
 
     def database_backwards(self, app_label: str, schema_editor: Any, *_: Any, **__: Any) -> None:
         connection = schema_editor.connection
-        if connection.vendor not in ID_COLUMN:
+        if connection.vendor not in ID_COLUMN or is_a_tenants_schema(connection):
             return
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
