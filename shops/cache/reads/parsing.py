@@ -22,7 +22,7 @@ _PLACEHOLDER = [TokenType.L_PAREN, TokenType.COLON]  # How one begins once it is
 
 def plan_of(sql: str, catalog: Catalog) -> Plan:
     dialect = sqlglot.Dialect.get_or_raise(_DIALECTS[catalog.vendor])
-    sql = _TRIGRAM_OPERATORS.sub("||", sql)
+    sql = _TRIGRAM_OPERATORS.sub(" || ", sql)
     try:
         tokens = dialect.tokenize(sql)
         if not tokens or tokens[0].text.upper() not in ("SELECT", "WITH", "VALUES", "("):
