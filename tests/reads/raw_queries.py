@@ -56,7 +56,7 @@ EVERYWHERE = [
     f"SELECT b.author_id, a.name FROM {BOOKS} WHERE b.copies > %s",
     f"SELECT a.name, a.id FROM {BOOKS} ORDER BY b.id LIMIT 2",
     f"SELECT b.id, a.name FROM {BOOKS} WHERE b.id = %s",
-    f"SELECT b.*, a.id, a.name FROM {BOOKS} WHERE b.id = %s",
+    f"SELECT b.*, b.id, a.id, a.name FROM {BOOKS} ORDER BY b.id LIMIT 2",
     f"SELECT a.id, a.name FROM {BOOKS} WHERE a.name = 'a'",
     f"SELECT a.id, a.name FROM {BOOKS} WHERE name = 'b'",
     f"SELECT a.id, a.name FROM {BOOKS} AND a.name = 'c'",

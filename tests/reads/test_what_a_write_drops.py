@@ -1,19 +1,35 @@
 """A write ends the entries that it could change, and where that can be told, no others."""
 
+from uuid import uuid4
+
 import pytest
 from django.contrib.auth.models import Group, User
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Window
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Rank
 
+from shops.cache.reads import functions
 from shops.cache.reads.read_set import MAX_TAGS
-from tests.cache.support import sql
+from tests.cache.support import postgresql_only, sql, sqlite_only
 from tests.factories import UserFactory
-from tests.reads.raw_queries import raw
+from tests.reads.raw_queries import BOOKS, raw
 from tests.zoo import declarations as caches
-from tests.zoo.declarations import book_cache, serializer
+from tests.zoo.declarations import book_cache, each, serializer, text, with_method
 from tests.zoo.factories import AuthorFactory, BookFactory
 from tests.zoo.fixtures import install_triggers, is_hit, ruled, update
-from tests.zoo.models import Author, Bird, Book, Country, Keeper, Review, Stop, Tour
+from tests.zoo.models import (
+    Author,
+    Bird,
+    Book,
+    Country,
+    Keeper,
+    Note,
+    Record,
+    Review,
+    Species,
+    Stop,
+    Tour,
+)
 
 pytestmark = pytest.mark.usefixtures("zoo")
 
@@ -62,6 +78,45 @@ def test_a_key_of_another_type_than_its_column_still_sees_its_row_change(cache_o
     assert cache.is_stored()
     update(book, title="Persuasion")()
     assert cache.get() == "Persuasion"
+
+
+@sqlite_only
+def test_a_value_does_not_pass_between_columns_of_two_types(function_of):
+    BookFactory(pk=1)
+    query = "SELECT s.note FROM zoo_book b JOIN zoo_species s ON s.name = b.id WHERE b.id = %s"
+    cache = function_of(raw(query, ["01"]))
+    assert cache.get() == []
+    Species.objects.create(name="1", note="New")
+    assert cache.get() == [("New",)]
+
+
+def test_a_window_function_of_the_projects_own_reads_more_than_it_returns(function_of, monkeypatch):
+    monkeypatch.setattr(functions, "AGGREGATES", frozenset())  # So that rank() is such a one.
+    _, second = BookFactory(author__name="Eliot"), BookFactory(author__name="Woolf")
+    ranked = Book.objects.annotate(rank=Window(Rank(), order_by="author__name")).order_by("id")
+    cache = function_of(lambda: ranked.values_list("author", "rank")[0][1])
+    assert cache.get() == 1
+    update(second.author, name="Austen")()
+    assert cache.get() == 2
+
+
+@postgresql_only
+def test_a_parameter_may_name_the_column_that_chooses_the_rows(function_of):
+    _, second = BookFactory(author__name="Eliot"), BookFactory(author__name="Woolf")
+    cache = function_of(raw(f"SELECT a.id, a.name FROM {BOOKS} ORDER BY %s LIMIT 1", [2]))
+    cache.get()
+    update(second.author, name="Austen")()
+    assert cache.get() == [(second.author_id, "Austen")]
+
+
+def test_a_subquery_in_from_does_not_see_the_tables_beside_it(function_of):
+    first, second = BookFactory.create_batch(2)
+    reviews = "SELECT * FROM zoo_review r WHERE r.book_id = b.id"  # The outermost b.
+    count = f"SELECT count(*) FROM zoo_book b, ({reviews}) x WHERE b.id = %s"
+    cache = function_of(raw(f"SELECT ({count}) FROM zoo_book b", [first.pk]))
+    assert cache.get() == [(0,), (0,)]
+    second.reviews.create(stars=1)
+    assert cache.get() == [(0,), (1,)]
 
 
 def test_a_key_that_is_null_depends_on_no_row_until_it_is_set(function_of):
@@ -121,7 +176,8 @@ WRITES = {
 
 @pytest.mark.parametrize("write", WRITES)
 def test_a_write_drops_one_row_of_a_batch(write):
-    books = [full_book() for _ in range(3)]
+    books = [full_book(), BookFactory(), BookFactory()]
+    books[1].tags.create()
     pks = [*(book.pk for book in books), 0]
     book_cache.get_many(pks)
     WRITES[write](books[1])
@@ -129,11 +185,39 @@ def test_a_write_drops_one_row_of_a_batch(write):
 
 
 def test_creating_a_missing_row_drops_it_alone_from_its_batch():
-    leo, new = Bird.objects.create(), Bird()
+    leo, new = Bird.objects.create(), Bird(id=(pk := uuid4()), pk=pk)
     pks = [leo.pk, new.pk]
     caches.bird_cache.get_many(pks)
     new.save()
     assert list(map(is_hit, caches.bird_cache.get_many(pks))) == [True, False]
+
+
+def test_creating_the_row_that_a_key_points_to_drops_one_row_of_a_batch(declare):
+    pks = [Record.objects.create(keeper_id=keeper).pk for keeper in (7, 8)]
+    cache = declare(serializer(Record, by=text("keeper.name")))
+    cache.get_many(pks)
+    Keeper.objects.create(pk=8)
+    assert list(map(is_hit, cache.get_many(pks))) == [True, False]
+
+
+def test_a_generic_relation_with_no_index_belongs_to_every_row_of_a_batch(declare, monkeypatch):
+    monkeypatch.setattr(Note._meta, "indexes", [])
+    install_triggers()
+    noted, bare = full_book(), BookFactory()
+    cache = declare(serializer(Book, notes=each("text")))
+    cache.get_many([noted.pk, bare.pk])
+    bare.notes.create(text="Torn")
+    assert cache.get(bare.pk).data == {"notes": ["Torn"]}
+
+
+def test_what_a_manager_joins_is_not_split_between_the_rows_of_a_batch(declare):
+    bob = Keeper.objects.create(name="Bob", boss=Keeper.objects.create())
+    pks = [Tour.objects.create(guide=each).pk for each in (bob, bob.staff.create())]
+    cache = declare(with_method(Tour, lambda self, tour: tour.guide.boss.name))
+    with ruled(Tour, lambda tours: tours.select_related("guide__boss")):
+        cache.get_many(pks)
+        update(bob, name="Robert")()
+        assert cache.get(pks[1]).data == {"value": "Robert"}
 
 
 def test_a_key_that_a_manager_filters_by_belongs_to_every_row_of_a_batch(declare):

@@ -10,7 +10,7 @@ from django.db import connections
 from django.db.models import ForeignKey, ManyToOneRel, Model
 
 from ...changes.watched import is_content_type, table_name
-from ...reads.read_set import ReadSet
+from ...reads.read_set import KeyValues, ReadSet
 
 Key = tuple[str, str, str]  # A table, a column and a value.
 Held = Iterable[tuple[type[Model], dict[str, Any]]]  # Each instance's model and field values.
@@ -35,8 +35,7 @@ def split(whole: ReadSet, held: list[Held], shared_values: set[str]) -> list[Rea
     shared = {(*place, v) for place, values in whole.rows.items() for v in values} - claimed
     parts = []
     for own in keys:
-        # With no value, a table still counts as read: a bulk change to it ends the entry.
-        rows = defaultdict(set, {place: set[str]() for place in whole.rows})
+        rows: KeyValues = defaultdict(set)
         for table, column, value in own | shared:
             rows[table, column].add(value)
         parts.append(replace(whole, rows=rows))
