@@ -115,19 +115,22 @@ def test_a_load_whose_own_nested_load_was_refused_is_not_stored(shop, spawn, pau
 @pytest.fixture
 def trim(monkeypatch):
     """Pushes every change so far out of the sorted set, by changes to categories."""
-    monkeypatch.setattr(store, "CHANGES_KEPT", 4)
-    return lambda: CategoryFactory.create_batch(5)
+
+    def trim():
+        monkeypatch.setattr(store, "CHANGES_KEPT", 4)
+        CategoryFactory.create_batch(5)
+
+    return trim
 
 
 @pytest.fixture(params=["trimmed", "evicted", "evicted and remade"])
 def lose_changes(request, trim, wiring, redis):
-    def lose():
-        if request.param != "trimmed":
-            redis.delete(f"{wiring.client.prefix}changes")
-        if request.param != "evicted":
-            trim()
+    def evict():
+        redis.delete(changes := f"{wiring.client.prefix}changes")
+        if request.param == "evicted and remade":
+            redis.zadd(changes, {"a later tag": 1})
 
-    return lose
+    return trim if request.param == "trimmed" else evict
 
 
 def test_an_entry_is_not_served_once_its_change_is_lost(shop, other, lose_changes):
@@ -245,13 +248,12 @@ def test_a_list_that_gets_its_first_row_during_its_load_is_not_stored_empty(
 
 @pytest.mark.parametrize("where", ["this process", "another process"])
 def test_a_waiter_is_not_given_a_result_that_was_one_callers_own(
-    other, wiring, steps, spawn, pause, redis, where
+    other, wiring, spawn, pause, redis, where
 ):
     caller = ContextVar("caller")
 
     @cached
     def own_name():
-        steps.midway()
         Shop.objects.update(sold=0)  # No load that writes is stored.
         return caller.get()
 
@@ -259,7 +261,7 @@ def test_a_waiter_is_not_given_a_result_that_was_one_callers_own(
         caller.set(name)
         return own_name()
 
-    loading = pause(steps, "midway")
+    loading = pause(wiring.rebuilder, "load", before=True)  # So the load begins after the waiter.
     first = spawn(call_as, "first")
     loading.reached()
     if where == "this process":
