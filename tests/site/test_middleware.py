@@ -95,6 +95,11 @@ def test_with_nothing_listed_the_api_runs_everything(run, settings):
     assert run(API) == (401, ["First", "OnPages", "Last", "OnPages' hook", "with a session"])
 
 
+def test_a_middleware_that_comes_first_keeps_its_hook_on_the_api(run, settings):
+    settings.MIDDLEWARE = [ON_PAGES, *(each for each in settings.MIDDLEWARE if each != ON_PAGES)]
+    assert run(API) == (401, ["OnPages", "First", "Last", "OnPages' hook", "without a session"])
+
+
 def test_a_listed_middleware_that_comes_too_early_to_be_skipped_is_named(settings):
     settings.MIDDLEWARE = [FIRST, *settings.MIDDLEWARE]
     settings.NOT_ON_THE_API = [FIRST]
