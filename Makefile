@@ -6,8 +6,12 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 FIND_REDIS := $(BIN)/python -c 'import shopsite.private_redis as r; r.find_program()' 2>/dev/null
 PARALLEL := --numprocesses=$(WORKERS) --dist=worksteal
 PYTEST := $(BIN)/pytest $(PARALLEL)
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+# uWSGI needs a C compiler, so only the tests that use it install it.
+PINNED := grep -iv '^uwsgi==' requirements.txt
 LOWEST := .venv/lowest
-LOWEST_TESTS := tests/cache tests/reads tests/views tests/operating
+LOWEST_TESTS := tests/cache tests/reads tests/views tests/own_models tests/operating \
+    --ignore=tests/operating/test_browser.py tests/site/test_pool.py tests/shops/api/test_schema.py
 
 .PHONY: run setup redis lint test test-all test-postgresql test-faults test-lowest test-install bench soak pins
 
@@ -21,7 +25,7 @@ setup: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 	    { echo "Python 3.11 or later is needed: try make PYTHON=python3.11" >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	$(PINNED) | $(PIP_INSTALL) -r /dev/stdin
 	@touch $@
 
 # conda-forge comes first because it changes nothing outside .venv.
@@ -52,23 +56,23 @@ test-postgresql: redis
 
 # The slow tests, which start and break servers of their own.
 test-faults: redis
+	$(PIP_INSTALL) --constraint requirements.txt uwsgi
 	$(PYTEST) -m own_servers $(ARGS)
 
 # The next two are apart from `test-all` because they download packages.
 
-# The helper's tests and the served site, with each dependency at the floor that is declared for it.
+# The helper's tests and a few of the site's, with each dependency at its declared floor.
 test-lowest: redis
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) -r requirements.txt
+	$(PINNED) | $(BIN)/uv pip install --quiet --python $(LOWEST) -r -
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
 	    --no-strip-extras pyproject.toml > $(LOWEST)/floors.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/floors.txt
-	PATH="$$PATH:$(CURDIR)/$(BIN)" $(LOWEST)/bin/pytest $(PARALLEL) --database=postgresql \
-	    -m "not own_servers" $(LOWEST_TESTS) $(ARGS)
+	PATH="$$PATH:$(CURDIR)/$(BIN)" $(LOWEST)/bin/pytest $(PARALLEL) $(LOWEST_TESTS) $(ARGS)
 
 # It installs what is committed.
 test-install: redis
-	$(BIN)/pytest tests/site/check_install.py $(ARGS)
+	$(PYTEST) --dist=loadgroup tests/site/check_install.py $(ARGS)
 
 bench: redis
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -2,6 +2,7 @@ import pytest
 
 from shops.cache.operating import health
 from tests.cache.conftest import (  # noqa: F401
+    _forget_declarations,
     live_cache,
     new_process,
     outsider,

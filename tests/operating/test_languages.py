@@ -21,8 +21,6 @@ def operators_own_zone(get_response):
 def negotiating(settings):
     added = ["django.middleware.locale.LocaleMiddleware", f"{__name__}.operators_own_zone"]
     settings.MIDDLEWARE = [*settings.MIDDLEWARE, *added]
-    yield
-    translation.deactivate()
 
 
 @pytest.fixture

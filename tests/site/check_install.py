@@ -42,7 +42,10 @@ def committed(*folders):
     return run("git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD", *folders).split()
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(  # The groups keep each installation to one worker.
+    scope="module",
+    params=[pytest.param(way, marks=pytest.mark.xdist_group(way)) for way in ("wheel", "git")],
+)
 def installed(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp(request.param)
     return install(directory, SITE, *PINNED, as_wheel=request.param == "wheel")
