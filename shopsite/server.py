@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 
 from django.conf import settings
 from django.core.cache import close_caches
@@ -79,7 +80,9 @@ def _start_worker() -> Callable[..., object]:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_internal_wsgi_application()
-    get_resolver().check()  # Imports the views now, and not while the first requests wait.
+    # Import the views and the cache's SQL parser now, and not while the first requests wait.
+    get_resolver().check()
+    import_module("sqlglot")
     granian_wsgi.ThreadingWSGIApp = AdmittingApp  # type: ignore[misc]
     logging.getLogger("granian.access").addFilter(QuotedPath())
     # These cost a tenth of a hit, and have nothing to do on long-lived threads: connections are

@@ -187,12 +187,14 @@ def test_three_cold_hosts_of_four_workers_fail_no_request_on_stock_postgresql(po
     def visit(number):
         host = hosts[number % 3]
         path = ["/api/shops/{}/", "/api/shops/?search={}", "/api/orders/"][number // 3 % 3]
-        return host.request(path.format(number % 40 + 1), token=token).status
+        return host.request(path.format(number % 30 + 1), token=token).status
 
     with ExitStack() as stack, ThreadPoolExecutor(120) as threads:
         with demo_site(**shared) as demo:
             token = demo.printed("Token")
         hosts = [stack.enter_context(Site("--workers=4", **shared)) for _ in range(3)]
-        assert Counter(threads.map(visit, range(720))) == {200: 720}
+        assert Counter(threads.map(visit, range(720))) == {200: 720}, [
+            host.output for host in hosts
+        ]
         assert [host.request("/healthz").json()["status"] for host in hosts] == ["ok"] * 3
         assert "too many clients" not in postgres.output

@@ -2,11 +2,14 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from urllib.error import HTTPError
 
+import psycopg
 import pytest
 
 from shopsite.admission import LANE_WIDTH
+from shopsite.postgresql.pool import POOL
 from tests.servers import PostgresServer, RedisServer, wait_until
 from tests.site.helpers import (
     SHOP,
@@ -112,6 +115,21 @@ def test_a_query_that_hangs_ends_in_a_503(postgres, tmp_path):
             "from django.db import connection; connection.cursor().execute('SELECT pg_sleep(2.2)')"
         )
         assert site.manage("shell", "-c", slow, check=False).returncode == 0
+
+
+def test_with_no_connection_slot_left_a_worker_serves_on_those_that_it_has(site, postgres):
+    assert read_orders(site).status == 200
+    with ExitStack() as others, ThreadPoolExecutor(LANE_WIDTH) as threads:
+        holder = others.enter_context(postgres.connect())
+        with suppress(psycopg.OperationalError):
+            while True:
+                others.enter_context(postgres.connect())
+        with holder.transaction():
+            holder.execute("LOCK shops_order")
+            reads = [threads.submit(read_orders, site) for _ in range(LANE_WIDTH)]
+            time.sleep(POOL["timeout"] + 0.5)  # The pool gives up on those that got no connection.
+        assert {read.result().status for read in reads} == {200}
+        assert statuses_of_a_crowd(site) == {200}
 
 
 def test_everything_works_behind_pgbouncer_in_transaction_mode(postgres):
