@@ -1,5 +1,6 @@
 """Keeps the server's own threads for cached reads. Every other request waits its turn in a lane."""
 
+import logging
 import re
 import threading
 from collections.abc import Callable
@@ -29,10 +30,13 @@ WIDTHS = {
 SMALL_BODY_BYTES = 64 * 1024  # Up to this, a body is received before its request takes a turn.
 UPLOAD_THREADS = 256
 HITS_REMEMBERED = 50_000
+QUIET_S = 300  # Between two warnings of refusals.
 
 # Quick even when they miss: a cached row, a static file or a probe.
 _QUICK = re.compile(r"/api/(shops|offers)/[^/]+/\Z|/static/|/(healthz|metrics)/?\Z")
 _ORDER = re.compile(r"/api/offers/[^/]+/orders/\Z")
+
+logger = logging.getLogger(__name__)
 
 Environ = dict[str, Any]
 
@@ -62,6 +66,7 @@ class AdmittingApp(ThreadingWSGIApp):
         self._hits: set[int] = set()  # Hashes of the URLs whose last answer was a hit.
         # Such a URL may miss this time and be slow, so they get only half the server's threads.
         self._room_for_likely_hits = threading.Semaphore(THREADS_PER_WORKER // 2)
+        self._quiet_until = 0.0
 
     def on_request(self, link: Any, environ: Environ) -> None:
         self._admit(super().on_request, link, environ)
@@ -80,6 +85,9 @@ class AdmittingApp(ThreadingWSGIApp):
 
         def refuse() -> None:
             ticket.is_refused = True
+            if monotonic() >= self._quiet_until:
+                self._quiet_until = monotonic() + QUIET_S
+                logger.warning("Answering 503 to requests that get no turn, such as %r.", path)
             run()
 
         job = Job(run, refuse)
@@ -119,7 +127,8 @@ class AdmittingApp(ThreadingWSGIApp):
         if len(body) == length:
             self._pool.submit(lane, Job(job.run, job.refuse))
         else:
-            job.refuse()
+            environ[TICKET].is_refused = True  # Half a form must not be taken for the whole.
+            job.run()
 
 
 def _is_batch(environ: Environ) -> bool:

@@ -104,6 +104,7 @@ def test_buyers_of_a_locked_offer_hold_up_nobody_else_and_are_told_to_retry(site
         answered = as_completed(buyers, timeout=30)
         refused = [next(answered).result() for _ in range(BUYERS - LANE_WIDTH)]
     assert {(each.status, each.headers["Retry-After"]) for each in refused} == {(503, "1")}
+    assert site.output.count("requests that get no turn") == 1
     sold = sum(each.result().status == 201 for each in buyers)
     assert ask(postgres, "SELECT stock FROM shops_offer WHERE id = 1") == BUYERS - sold < BUYERS
 
