@@ -99,6 +99,8 @@ class Queries:
         return lambda: in_order(rows.values_list("pk", "first"))
 
     def filtered_relation(self, model):
+        if not relations(model):
+            return self.values(model)
         field = self.random.choice(list(relations(model).values()))
         tested, output = (self.random.choice(columns(field.related_model)) for _ in range(2))
         condition = Q(**{f"{field.name}__{tested.name}": self.random.choice(values_of(tested))})
