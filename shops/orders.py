@@ -7,7 +7,7 @@ The buyers who wait for an offer in one process share a turn, and so one transac
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -175,10 +175,15 @@ def restock(offer_id: int, user_id: Any, quantity: int, key: str | None = None) 
 
 
 @contextmanager
-def _turn(offer_id: int, wait_s: float) -> Iterator[None]:
-    """A transaction under the offer's mutex. The next caller does not wait for the invalidation."""
-    with deferred_invalidation(), mutex(f"offer:{offer_id}", wait_s=wait_s), transaction.atomic():
-        yield
+def _turn(offer_id: int, wait_s: float) -> Iterator[Callable[[], None]]:
+    """A transaction under the offer's mutex, and a function that lets go of the mutex early.
+
+    The next caller does not wait for the invalidation.
+    """
+    with deferred_invalidation(), ExitStack() as held:
+        held.enter_context(mutex(f"offer:{offer_id}", wait_s=wait_s))
+        with transaction.atomic():
+            yield held.close
 
 
 @contextmanager
@@ -222,8 +227,10 @@ def _buy(offer_id: int, purchase: Purchase) -> Outcome:
 def _sell(offer_id: int, close_batch: Callable[[], list[Purchase]]) -> list[Outcome]:
     """Take one turn for all who are waiting by the time that the offer's row is locked."""
     connection.ensure_connection()  # Before the turn, which others wait for.
-    with _turn(offer_id, WAIT_S):
+    with _turn(offer_id, WAIT_S) as admit_the_next:
         offer = _locked_offers().get(pk=offer_id)
+        if connection.features.has_select_for_update:
+            admit_the_next()  # It alone then waits at the row, and has it the moment we commit.
         outcomes = list(_judge(offer, close_batch()))
         if orders := [each for each in outcomes if isinstance(each, Order)]:
             _add_stock(offer_id, -sum(order.quantity for order in orders))

@@ -258,3 +258,19 @@ def test_buyers_who_reuse_their_keys_on_two_offers_at_once_cause_no_deadlock(buy
 
     assert all(isinstance(each.exception(60), KeyReused) for each in reused)
     assert innocent.result(60) == (offer.orders.get(), True)
+
+
+@needs_row_locks
+def test_during_a_sale_only_the_next_turn_waits_at_the_row(buyers):
+    offer, late = OfferFactory(stock=3).pk, []
+
+    def at_the_insert(execute, sql, *args):
+        if sql.startswith("INSERT"):
+            late.extend(line_up(offer, *((buyer, 1) for buyer in buyers[1:])))
+            assert wait_until(lock_waiters) == 1
+        return execute(sql, *args)
+
+    with connection.execute_wrapper(at_the_insert):
+        place_order(offer, buyers[0], 1)
+
+    assert codes(late) == ["sold", "sold", "sold_out"]
