@@ -15,5 +15,5 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
     await _django(scope | {"headers": headers}, receive, send)
 
 
+use_pool()  # First: loading the middleware starts a thread that connects.
 _django: Any = get_asgi_application()
-use_pool()

@@ -20,5 +20,5 @@ def application(environ: dict[str, Any], start_response: Any) -> Any:
         return [] if environ["REQUEST_METHOD"] == "HEAD" else list(response)
 
 
+use_pool()  # First: loading the middleware starts a thread that connects.
 _django = get_wsgi_application()
-use_pool()
