@@ -71,7 +71,7 @@ class Lab(ExitStack):
 
     @cached_property
     def postgres(self):
-        return self.enter_context(PostgresServer("-cfsync=on", "-cmax_connections=400"))
+        return self.enter_context(PostgresServer("-cfsync=on", "-cmax_connections=600"))
 
     @cached_property
     def _seed(self):

@@ -8,30 +8,20 @@ from pathlib import Path
 from benchmarks import chart
 from benchmarks.client import CONNECTIONS
 from benchmarks.lab import WORKERS
-from benchmarks.plan import POSTGRESQL, RESULTS, TURNS, result_file
-from benchmarks.report import Result, multiples
+from benchmarks.plan import RESULTS, TURNS, result_file
+from benchmarks.report import Result
 from tests.servers import ROOT
 
-# What lies between <!-- NAME --> and <!-- end --> is replaced.
-BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.S)
+# What lies between <!-- NAMES --> and <!-- end --> is replaced.
+BLOCK = re.compile(r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
 
 
-def blocks(results):
-    """The text for each marked place: a section's tables, `losses` or `setting`."""
-    texts = {
-        section: "\n\n".join(each.table() for each in results if each.section == section)
-        for section in TURNS[POSTGRESQL]
-    }
-    losses = [
-        f"| {figure.label} | {result.database} | {multiples(figure.losses())} |"
-        for result in results
-        for figure in result.figures
-        if figure.losses()
-    ]
-    head = ["| Figure | On | Ratio |", "| --- | --- | --- |"]
-    texts["losses"] = "\n".join(head + losses) if losses else "No figure below is behind."
-    texts["setting"] = f"Measured on {'; '.join(dict.fromkeys(each.setting for each in results))}."
-    return texts
+def text_for(names, results):
+    """For one marked place: the tables of these sections, or the `setting`."""
+    if names == ["setting"]:
+        return f"Measured on {'; '.join(dict.fromkeys(each.setting for each in results))}."
+    tables = [each.table(brief=True) for name in names for each in results if each.section == name]
+    return "\n\n".join(tables) or "Not measured."
 
 
 def main():
@@ -45,9 +35,9 @@ def main():
     if not (results := [Result.load(path) for path in paths if path.exists()]):
         sys.exit(f"There are no figures in {options.results}. Run `make bench` first.")
 
-    page, texts = options.docs / "benchmarks.md", blocks(results)
+    page = options.docs / "benchmarks.md"
     page.write_text(
-        BLOCK.sub(lambda m: f"{m[1]}\n{texts[m[2]] or 'Not measured.'}\n\n{m[3]}", page.read_text())
+        BLOCK.sub(lambda m: f"{m[1]}{text_for(m[2].split(), results)}\n\n{m[3]}", page.read_text())
     )
     if hits := next((each for each in results if each.section == "hits"), None):
         subtitle = (

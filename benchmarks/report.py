@@ -15,15 +15,13 @@ class Figure:
     more_is_better: bool = False
 
     def ratios(self):
-        """Our median as a multiple of each rival's."""
+        """Our median as a multiple of each rival's, in bold where the rival is ahead."""
         medians = {name: median(values) for name, values in self.samples.items()}
-        best = max if self.more_is_better else min
-        rivals = [best(group, key=medians.get) for group in self.against]
-        return {name: medians[OURS] / medians[name] for name in rivals}
-
-    def losses(self):
-        ratios = self.ratios().items()
-        return {name: x for name, x in ratios if (x < 1 if self.more_is_better else x > 1)}
+        best, texts = max if self.more_is_better else min, []
+        for rival in dict.fromkeys(best(group, key=medians.get) for group in self.against):
+            text = f"{number(medians[OURS] / medians[rival])}x {rival}"
+            texts.append(text if best(OURS, rival, key=medians.get) == OURS else f"**{text}**")
+        return ", ".join(texts)
 
 
 @dataclass
@@ -43,12 +41,14 @@ class Result:
         saved = json.loads(path.read_text())
         return cls(**saved | {"figures": [Figure(**each) for each in saved["figures"]]})
 
-    def table(self):
+    def table(self, *, brief=False):
+        """In Markdown. A brief one has only the medians."""
+        cell = (lambda samples: number(median(samples))) if brief else spread
         names = list(dict.fromkeys(name for each in self.figures for name in each.samples))
         lines = [[f"On {self.database}", *names, "Ratio"], ["---"] * (len(names) + 2)]
         for figure in self.figures:
-            cells = [spread(figure.samples[n]) if n in figure.samples else "" for n in names]
-            lines.append([figure.label, *cells, multiples(figure.ratios())])
+            cells = [cell(figure.samples[n]) if n in figure.samples else "" for n in names]
+            lines.append([figure.label, *cells, figure.ratios()])
         if not any(figure.against for figure in self.figures):
             lines = [cells[:-1] for cells in lines]
         return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
@@ -62,10 +62,6 @@ def spread(samples):
     """The median, then the least and the most."""
     low, high = number(min(samples)), number(max(samples))
     return number(median(samples)) + (f" ({low}-{high})" if low != high else "")
-
-
-def multiples(ratios):
-    return ", ".join(f"{number(ratio)}x {name}" for name, ratio in ratios.items())
 
 
 def column(results, key):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import client, names, publish, wrk
+from benchmarks import client, names, wrk
 from benchmarks.__main__ import measure
 from benchmarks.report import Figure, Result, number
 from benchmarks.sections import hits
@@ -33,7 +33,7 @@ def test_a_quick_run_times_every_peer_and_fills_in_the_page_and_the_chart(tmp_pa
 
     result = Result.load(tmp_path / "hits-sqlite.json")
     assert result.table() in printed
-    assert result.table() in (tmp_path / "benchmarks.md").read_text()
+    assert result.table(brief=True) in (tmp_path / "benchmarks.md").read_text()
     drawn = {element.text for element in ElementTree.parse(tmp_path / "speed.svg").iter()}
     for name in [names.OURS, names.EMPTY, *hits.SHOP[-1]]:
         (rate,) = result.figures[0].samples[name]
@@ -55,20 +55,11 @@ def test_a_section_that_fails_keeps_what_it_had_measured(tmp_path, monkeypatch):
     assert Result.load(tmp_path / "hits-sqlite.json").figures == [figure]
 
 
-def test_the_page_lists_each_figure_that_is_behind_the_best_peer():
+def test_a_ratio_is_to_the_best_peer_and_is_bold_when_that_peer_is_ahead():
     samples, peers = {names.OURS: [1, 4, 9], "low": [2], "high": [8]}, [["low", "high"]]
-    figures = [
-        Figure("A rate", samples, peers, more_is_better=True),
-        Figure("A time", samples, peers),
-        Figure("A time that wins", samples, [["high"]]),
-    ]
 
-    losses = publish.blocks([Result("hits", "SQLite", "", figures)])["losses"]
-
-    assert losses.splitlines()[2:] == [
-        "| A rate | SQLite | 0.5x high |",
-        "| A time | SQLite | 2x low |",
-    ]
+    assert Figure("A rate", samples, peers, more_is_better=True).ratios() == "**0.5x high**"
+    assert Figure("A time", samples, [*peers, ["high"]]).ratios() == "**2x low**, 0.5x high"
 
 
 @pytest.mark.parametrize("in_a_list", [False, True])
