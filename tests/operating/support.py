@@ -1,12 +1,13 @@
 """What the tests of operating share."""
 
+from unittest import mock
+
 from django.contrib.auth.models import Permission
-from django.db import connection, transaction
+from django.db import connection
 from django.test import Client
 from django.utils.html import strip_tags
 
-from shops.cache.changes import triggers
-from shops.cache.changes.catalog import CHANGE_TABLE
+from shops.cache.changes import drain, triggers
 from shops.cache.operating.states import catch_up, states
 from shops.cache.sources.wiring import wiring_of
 from shops.caches import shop_cache
@@ -26,11 +27,11 @@ def read(row, times=1, cache=shop_cache):
 
 
 def write_unseen(statement, params=None):
-    """A write that the triggers miss."""
+    """A write that invalidates nothing, which leaves its entries wrong."""
     catch_up("default")
-    with transaction.atomic():
+    with mock.patch.object(drain, "_tags", return_value=set()):
         sql(statement, params)
-        sql(f"DELETE FROM {CHANGE_TABLE}")
+        catch_up("default")
 
 
 def rename_unseen(shop):
