@@ -193,8 +193,8 @@ def test_three_cold_hosts_of_four_workers_fail_no_request_on_stock_postgresql(po
         with demo_site(**shared) as demo:
             token = demo.printed("Token")
         hosts = [stack.enter_context(Site("--workers=4", **shared)) for _ in range(3)]
-        assert Counter(threads.map(visit, range(720))) == {200: 720}, [
-            host.output for host in hosts
-        ]
+        statuses = Counter(threads.map(visit, range(720)))
+        print(*(host.output for host in hosts))  # Shown if the test fails.
+        assert statuses == {200: 720}
         assert [host.request("/healthz").json()["status"] for host in hosts] == ["ok"] * 3
         assert "too many clients" not in postgres.output
