@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.handlers.base import BaseHandler
 from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
@@ -384,6 +385,6 @@ def test_reads_rollbacks_and_writes_to_other_tables_pay_for_no_drain(shop, drain
     with transaction.atomic():
         rename(shop)
         transaction.set_rollback(True)
-    UserFactory(username="shops_shop")
+    Session.objects.create(session_key="shops_shop", expire_date=shop.created_at)
 
     assert drains == []
