@@ -1,4 +1,5 @@
 import math
+from datetime import UTC, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -27,6 +28,14 @@ def validate_images(urls: object) -> None:
 def validate_not_nan(number: float) -> None:
     if isinstance(number, float) and math.isnan(number):
         raise ValidationError("Enter a number.")
+
+
+def validate_storable_time(time: datetime) -> None:
+    """PostgreSQL would store such a time, and then Python could not read its row."""
+    try:
+        time.astimezone(UTC)
+    except OverflowError:
+        raise ValidationError("In UTC, this time is outside the years 1 to 9999.") from None
 
 
 def between(low: int, high: int) -> list[Any]:

@@ -14,6 +14,7 @@ from shops.cache.admin import CacheAdminMixin
 from shops.caches import offer_cache
 from shops.history import describe_restock
 from shops.models import Offer, Order
+from shops.validators import validate_storable_time
 
 
 class OfferChangeForm(forms.ModelForm):
@@ -61,6 +62,7 @@ class OfferAdmin(CacheAdminMixin, SafeSavingAdmin, DeletingAdmin, LargeTableAdmi
         if db_field.name == "shop":
             field.label_from_instance = label
         elif isinstance(field, forms.SplitDateTimeField):
+            field.validators.append(validate_storable_time)
             field.help_text = (
                 f"Time zone: {timezone.get_current_timezone_name()}. {field.help_text}"
             )

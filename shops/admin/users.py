@@ -1,4 +1,4 @@
-"""Django's own users and groups, with the same care as the shop's models."""
+"""Django's own users and groups and DRF's tokens, with the same care as the shop's models."""
 
 from typing import Any
 
@@ -10,6 +10,9 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from rest_framework.authtoken import admin as token_admin
+from rest_framework.authtoken.models import TokenProxy
 
 from shops.accounts import one_guess_at_a_time
 from shops.admin.deleting import DeletingAdmin
@@ -17,7 +20,7 @@ from shops.admin.saving import SafeSavingAdmin
 from shops.cache import Unavailable
 from shops.models import Order
 
-admin.site.unregister([Group, User])
+admin.site.unregister([Group, TokenProxy, User])
 # The settings keep neither log, so these pages would always be empty.
 admin.site.unregister([axes_admin.AccessFailureLog, axes_admin.AccessLog])
 
@@ -38,6 +41,22 @@ class UserAdmin(SafeSavingAdmin, DeletingAdmin, auth_admin.UserAdmin):
 
     def orders_of(self, rows: Any) -> Any:
         return Order.objects.filter(buyer__in=rows).values(row=F("buyer"))
+
+
+def change_own_password(request: Any) -> HttpResponse:
+    """Takes the place of the admin's own, in shopsite/urls.py."""
+    if request.method != "POST":
+        return admin.site.password_change(request)
+    with transaction.atomic():
+        # Django saves every column of a user that it read at the start of the request.
+        request.user.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
+        return admin.site.password_change(request)
+
+
+@admin.register(TokenProxy)
+class TokenAdmin(SafeSavingAdmin, token_admin.TokenAdmin):
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # Its one field is its user: whoever holds it would become someone else.
 
 
 class LoginForm(AdminAuthenticationForm):

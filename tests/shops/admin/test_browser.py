@@ -1,5 +1,7 @@
 """What depends on a real browser: double clicks, Back, the pickers, and a phone's width."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -72,3 +74,11 @@ def test_a_shop_is_picked_by_address_and_an_order_cancelled_on_a_phone(site):
             assert page.locator("meta[name=viewport]").count() == 1
             assert page.evaluate("document.documentElement.scrollWidth") == 390, url
     assert Offer.objects.values_list("shop", "stock").get() == (wanted.pk, 1)
+
+
+def test_the_browsable_api_is_dark_only_in_dark_mode(site):
+    with signed_in(site) as page:
+        page.goto("/api/shops/")
+        expect(page.locator("html")).to_have_css("filter", "none")
+        page.emulate_media(color_scheme="dark")
+        expect(page.locator("html")).to_have_css("filter", re.compile("invert"))

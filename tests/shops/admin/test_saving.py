@@ -1,9 +1,11 @@
 """Two people edit one row, or one person sends a form twice."""
 
 import pytest
+from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group, Permission, User
 from django.utils import timezone
+from rest_framework.authtoken.models import Token
 
 from shops.models import Category, Offer, Shop
 from tests.factories import CategoryFactory, OfferFactory, ShopFactory, UserFactory
@@ -175,3 +177,40 @@ def test_a_form_in_error_shows_the_true_stock_and_can_be_corrected(admin_client)
     tab.send(title="New")
     history = admin_client.get(page_of(Offer.objects.get(), "history")).text
     assert "Added 10 to the stock, which made it 13. Changed Title." in history
+
+
+def test_changing_your_own_password_does_not_bring_back_a_right_that_you_just_lost(
+    admin_client, admin_user, monkeypatch
+):
+    def admit_and_then_demote(request):
+        admitted = request.user.is_staff
+        User.objects.update(is_superuser=False)
+        return admitted
+
+    monkeypatch.setattr(admin.site, "has_permission", admit_and_then_demote)
+    new = dict.fromkeys(["new_password1", "new_password2"], "three kettles")
+    admin_client.post("/admin/password_change/", {"old_password": "password", **new})
+    admin_user.refresh_from_db()
+    assert (admin_user.is_superuser, admin_user.check_password("three kettles")) == (False, True)
+    assert admin_client.get("/admin/").status_code == 200
+
+
+@commits
+def test_a_double_click_adds_one_token_and_both_answers_agree(admin_client, admin_user):
+    tab = Tab(admin_client, "/admin/authtoken/tokenproxy/add/")
+    answers = at_once(*[lambda: tab.send(user=admin_user.pk)] * 2)
+    assert [answer.status_code for answer in answers] == [302, 302]
+    assert (Token.objects.get().user, LogEntry.objects.count()) == (admin_user, 1)
+
+
+def test_a_token_cannot_be_handed_to_another_user(admin_client, admin_user):
+    owner = Token.objects.create(user=UserFactory()).user
+    admin_client.post(f"/admin/authtoken/tokenproxy/{owner.pk}/change/", {"user": admin_user.pk})
+    assert Token.objects.get().user == owner
+
+
+def test_a_time_that_is_past_the_year_9999_in_utc_is_refused(admin_client, settings):
+    settings.TIME_ZONE = "America/New_York"
+    tab = Tab(admin_client, page_of(OfferFactory()))
+    tab = tab.after_sending(ends_at_0="9999-12-31", ends_at_1="23:59")
+    assert (list(tab.errors), Offer.objects.get().ends_at) == (["ends_at"], None)
