@@ -12,6 +12,7 @@ from rest_framework.authtoken.models import Token
 from rest_framework.throttling import BaseThrottle
 
 from shops.cache import mutex
+from shops.text import spellings
 
 WAIT_S = 5
 UNKNOWN_ADDRESS = "0.0.0.0"
@@ -35,9 +36,15 @@ def one_guess_at_a_time(request: Any) -> AbstractContextManager[None]:
     return mutex(f"login:{caller_address(request)}", wait_s=WAIT_S)
 
 
+def usernames_like(typed: str) -> list[str]:
+    """The usernames that `typed` spells in any letter case. On SQLite, iexact knows only ASCII."""
+    close = User.objects.filter(username__folded=typed).values_list("username", flat=True)
+    return spellings(typed, close)
+
+
 def stored_username(typed: str) -> str:
     """The name of the one user that `typed` spells in any letter case, or else `typed`."""
-    names = User.objects.filter(username__iexact=typed).values_list("username", flat=True)[:2]
+    names = usernames_like(typed)
     return names[0] if len(names) == 1 else typed
 
 

@@ -29,6 +29,14 @@ class FloatField(serializers.FloatField):
         return super().to_internal_value(data)
 
 
+class DateTimeField(serializers.DateTimeField):
+    def to_internal_value(self, value: Any) -> Any:
+        try:
+            return super().to_internal_value(value)
+        except OverflowError:  # DRF catches it only for a time that has an offset
+            self.fail("overflow")
+
+
 class MetresField(serializers.FloatField):
     def to_representation(self, value: Any) -> Any:
         return round(value, 1)

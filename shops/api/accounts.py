@@ -8,16 +8,15 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.permissions import AllowAny, IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from shops.accounts import one_guess_at_a_time, stored_username, token_for
 from shops.api import schema
-from shops.api.base import read_body
+from shops.api.base import WithoutETag, read_body
 from shops.api.errors import Problem
 from shops.serializers.accounts import CredentialsSerializer, SignUpSerializer, TokenSerializer
 
 
-class WithoutToken(GenericAPIView[Any]):
+class WithoutToken(WithoutETag, GenericAPIView[Any]):
     authentication_classes = []  # A client may still be sending a token that was revoked.
     permission_classes = [AllowAny]
 
@@ -59,7 +58,7 @@ class LogIn(WithoutToken):
 
 
 @schema.log_out
-class LogOut(APIView):
+class LogOut(WithoutETag):
     """Revoke your token, on every device that has it."""
 
     permission_classes = [IsAuthenticated]

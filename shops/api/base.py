@@ -10,6 +10,7 @@ from rest_framework.generics import RetrieveAPIView
 from rest_framework.permissions import DjangoModelPermissions
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from shops.api.errors import Problem
 from shops.cache import ModelCache
@@ -44,6 +45,18 @@ def idempotency_key(request: Request) -> str | None:
     if key is not None and not re.fullmatch(KEY_PATTERN, key):
         raise ValidationError({"Idempotency-Key": ["Use 1 to 255 printable ASCII characters."]})
     return key
+
+
+def refuse_if_match(request: Request) -> None:
+    """For a request that has no version to compare. Its caller must not think it was guarded."""
+    if "*" not in etags(request.headers.get("If-Match", "*")):
+        raise Problem(412, "changed", "This request has no ETag to match. Leave out If-Match.")
+
+
+class WithoutETag(APIView):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        refuse_if_match(request)
 
 
 def stored(cache: ModelCache, pk: object) -> Response:

@@ -22,7 +22,7 @@ class PointField(forms.CharField):
         if not (text := super().to_python(value)):
             return None
         try:
-            latitude, longitude = map(float, fold(text).split(","))
+            latitude, longitude = map(float, fold(text).replace("\N{MINUS SIGN}", "-").split(","))
         except ValueError:
             raise forms.ValidationError("Give LATITUDE,LONGITUDE, such as 55.95,-3.19.") from None
         if not (abs(latitude) <= 90 and abs(longitude) <= 180):

@@ -8,11 +8,12 @@ from rest_framework.permissions import AllowAny
 from rest_framework.renderers import JSONRenderer, TemplateHTMLRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
+
+from shops.api.base import WithoutETag
 
 
 @extend_schema(exclude=True)
-class Index(APIView):
+class Index(WithoutETag):
     authentication_classes = []
     permission_classes = [AllowAny]
     renderer_classes = [JSONRenderer, TemplateHTMLRenderer]

@@ -9,7 +9,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api import schema
-from shops.api.base import CachedDetail, MayChange, idempotency_key, path_id, read_body, stored
+from shops.api.base import (
+    CachedDetail,
+    MayChange,
+    WithoutETag,
+    idempotency_key,
+    path_id,
+    read_body,
+    refuse_if_match,
+    stored,
+)
 from shops.cache.views import CachedViewMixin
 from shops.caches import offer_cache, shop_cache
 from shops.models import Offer, Shop
@@ -46,6 +55,7 @@ class ShopOffers(CachedViewMixin, ListAPIView[Offer]):
         return super().filter_queryset(queryset).filter(shop=self.shop())
 
     def post(self, request: Request, pk: str) -> Response:
+        refuse_if_match(request)
         shop, serializer = self.shop(), self.get_serializer(data=read_body(request))
         serializer.is_valid(raise_exception=True)
         if serializer.validated_data.get("shop", shop) != shop:
@@ -63,7 +73,7 @@ class ShopOffers(CachedViewMixin, ListAPIView[Offer]):
 
 
 @schema.restock
-class Restock(GenericAPIView[Offer]):
+class Restock(WithoutETag, GenericAPIView[Offer]):
     """Add to an offer's stock. With an `Idempotency-Key`, repeating the request is safe."""
 
     queryset = Offer.objects.all()

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api import schema
-from shops.api.base import MayChange, idempotency_key, path_id, read_body
+from shops.api.base import MayChange, WithoutETag, idempotency_key, path_id, read_body
 from shops.api.pagination import KeysetPagination
 from shops.caches import offer_cache
 from shops.models import Order
@@ -16,7 +16,7 @@ from shops.serializers import OrderSerializer, PurchaseSerializer
 
 
 @schema.place_order
-class PlaceOrder(GenericAPIView[Any]):
+class PlaceOrder(WithoutETag, GenericAPIView[Any]):
     """Buy units of an offer. With an `Idempotency-Key`, repeating the request is safe."""
 
     permission_classes = [IsAuthenticated]
@@ -35,7 +35,7 @@ class PlaceOrder(GenericAPIView[Any]):
         return Response(OrderSerializer(order).data, status=201, headers=headers)
 
 
-class OwnOrders(GenericAPIView[Order]):
+class OwnOrders(WithoutETag, GenericAPIView[Order]):
     queryset = Order.objects.all()
     permission_classes = [IsAuthenticated]
     serializer_class = OrderSerializer
@@ -71,7 +71,7 @@ class CancelOrder(OwnOrders):
 
 
 @schema.pay_order
-class PayOrder(GenericAPIView[Order]):
+class PayOrder(WithoutETag, GenericAPIView[Order]):
     """Record that any buyer's order has been paid. Repeating the request is safe."""
 
     queryset = Order.objects.all()

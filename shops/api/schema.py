@@ -64,6 +64,11 @@ class ShopRules(OpenApiSerializerExtension):
             "format": "uri",
             "pattern": "^[Hh][Tt][Tt][Pp][Ss]?://",
         }
+        # The schema has one Shop, in a list or alone, so the distance is an optional part of it.
+        shop["properties"]["distance_m"] = {
+            "type": "number",
+            "description": "Metres from `near`, in a list that has it. Ignored in a request.",
+        }
         if direction == "request":
             shop["properties"] |= dict.fromkeys(["id", "created_at", "updated_at"], IGNORED)
         return shop
@@ -106,7 +111,7 @@ def operation(
     method: str, success: Any, others: Any, *parameters: Any, example: Any = None, **more: Any
 ) -> Any:
     """`example` is the body that the reference fills in. It must succeed on the demo's data."""
-    refusals = {503, *others, *([] if more.get("auth") == [] else [401])}
+    refusals = {412, 503, *others, *([] if more.get("auth") == [] else [401])}
     return extend_schema(
         methods=method.split(),
         responses=success | {status: OUTCOMES[status] for status in sorted(refusals)},
@@ -119,14 +124,14 @@ def operation(
 def public_read(body: Any, others: Any, *parameters: Any) -> Any:
     """Every one is cached."""
     others, parameters = (
-        [*others, 304, 412],
+        [*others, 304],
         (*parameters, IF_MATCH, IF_NONE_MATCH, ETAG, CACHE_STATUS),
     )
     return operation("GET", {200: body}, others, *parameters, auth=[{"tokenAuth": []}, {}])
 
 
 def change(methods: str, body: Any, example: Any) -> Any:
-    refusals = [*BAD_BODY, 403, 404, 412]
+    refusals = [*BAD_BODY, 403, 404]
     return operation(methods, {200: body}, refusals, *CONDITIONS, ETAG, example=example)
 
 
@@ -141,7 +146,7 @@ CREDENTIALS = {"username": "buyer", "password": "three blue kettles"}
 
 get_shop = public_read(ShopSerializer, [404], ID)
 change_shop = change("PUT PATCH", ShopSerializer, {"name": "The Copper Kettle", "rating": 4.8})
-delete = operation("DELETE", {204: None}, [403, 404, 409, 412], *CONDITIONS)
+delete = operation("DELETE", {204: None}, [403, 404, 409], *CONDITIONS)
 list_shops = public_read(ShopSerializer(many=True), [400], IDS, ORDERING)
 create_shop = create(ShopSerializer, [403], ETAG, example=SHOP)
 list_categories = public_read(CategorySerializer(many=True), [400])

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from shops.api import schema
-from shops.api.base import CachedDetail, read_body, stored
+from shops.api.base import CachedDetail, read_body, refuse_if_match, stored
 from shops.api.filters import OrderingFilter, ShopFilter
 from shops.api.pagination import KeysetPagination
 from shops.api.parameters import refuse_unknown_parameters
@@ -49,20 +49,6 @@ class ShopDetail(CachedDetail):
         instance.delete()
 
 
-class ShopRulesWithDistance(schema.ShopRules):
-    """The schema has one Shop, in a list or alone, so the distance is an optional part of it."""
-
-    priority = 1
-
-    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
-        shop = super().map_serializer(auto_schema, direction)
-        shop["properties"]["distance_m"] = {
-            "type": "number",
-            "description": "Metres from `near`, in a list that has it. Ignored in a request.",
-        }
-        return shop
-
-
 @schema.list_shops
 @schema.create_shop
 class ShopList(CachedViewMixin, ListAPIView[Shop]):
@@ -87,6 +73,7 @@ class ShopList(CachedViewMixin, ListAPIView[Shop]):
         if "ids" not in request.query_params:
             return self.list(request)
         refuse_unknown_parameters(self)
+        refuse_if_match(request)
         ids = _batch_ids(request)
         bodies = [entry.body for entry in shop_cache.get_many(ids)]
         try:
@@ -102,6 +89,7 @@ class ShopList(CachedViewMixin, ListAPIView[Shop]):
         return Response(json.loads(page))
 
     def post(self, request: Request) -> Response:
+        refuse_if_match(request)
         serializer = self.get_serializer(data=read_body(request))
         with transaction.atomic():
             response = _save(serializer)

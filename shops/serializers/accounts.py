@@ -6,6 +6,7 @@ from django.core import exceptions
 from django.db import IntegrityError, transaction
 from rest_framework import serializers
 
+from shops.accounts import usernames_like
 from shops.fields import CharField
 from shops.serializers.strict import KnownFieldsOnly
 
@@ -26,7 +27,7 @@ class SignUpSerializer(CredentialsSerializer):
     def validate_username(self, username: str) -> str:
         username = super().validate_username(username)
         User._meta.get_field("username").run_validators(username)
-        if User.objects.filter(username__iexact=username).exists():
+        if usernames_like(username):
             raise serializers.ValidationError(TAKEN)
         return username
 

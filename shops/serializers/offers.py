@@ -1,8 +1,10 @@
 from decimal import Decimal
 from typing import Any
 
+from django.db import models
 from rest_framework import serializers
 
+from shops.fields import DateTimeField
 from shops.models import MAX_COUNT, Offer, Order
 from shops.serializers.strict import KnownFieldsOnly
 
@@ -11,6 +13,11 @@ OFFER_TERMS = ["title", "price", "stock", "starts_at", "ends_at", "limit_per_buy
 
 
 class OfferSerializer(KnownFieldsOnly, serializers.ModelSerializer[Offer]):
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        models.DateTimeField: DateTimeField,
+    }
+
     class Meta:
         model = Offer
         fields = ["id", "shop", *OFFER_TERMS]

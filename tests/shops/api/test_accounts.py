@@ -132,3 +132,11 @@ def test_guesses_sent_at_once_get_no_more_tries(ann):
     guesses += [in_thread(log_in_to_the_admin, "wrong") for _ in range(10)]
     assert [guess.result().status_code for guess in guesses].count(429) == 11
     assert sum(attempt.failures_since_start for attempt in AccessAttempt.objects.all()) == 10
+
+
+def test_letter_case_does_not_matter_in_a_username_of_any_alphabet_but_accents_do(settings):
+    settings.SIGNUP_OPEN = True
+    User.objects.create_user("Émile", password=PASSWORD)
+    assert post("signup", "émile").json() == {"username": ["Another user has this name."]}
+    assert post("signup", "emile").status_code == 201
+    assert post("login", "émile").json()["username"] == "Émile"

@@ -1,6 +1,7 @@
 """What holds for every route: who may store it, preconditions, and the front page."""
 
 import pytest
+from rest_framework.test import APIClient
 
 from shops.models import Offer
 from shops.urls import routes
@@ -41,3 +42,22 @@ def test_the_front_page_leads_to_every_route_the_reference_and_the_admin(client,
     for path in [*(f"/{route.pattern}" for route in routes), "/api/docs/", "/admin/"]:
         assert f'href="{path.replace("<str:pk>", "1")}"' in page
         assert f"http://testserver{path.replace('<str:pk>', '{id}')}" in links.values()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_no_route_ignores_if_match(admin_user, settings):
+    settings.SIGNUP_OPEN = True
+    order = OrderFactory(pk=1, buyer=admin_user, offer__pk=1, offer__shop__pk=1, offer__stock=5)
+    client = client_of(admin_user)
+    requests = [("get", "/api/"), ("get", "/api/shops/?ids=1")] + [
+        (method.lower(), f"/{route.pattern}".replace("<str:pk>", "1"))
+        for route in routes
+        for method in set(route.callback.cls().allowed_methods) - {"HEAD", "OPTIONS"}
+    ]
+    for method, url in requests:
+        response = getattr(client, method)(url, HTTP_IF_MATCH='"other"')
+        assert response.status_code == 412, (method, url)
+    order.refresh_from_db()
+    assert (order.status, order.offer.stock) == ("placed", 5)
+    assert client.get("/api/orders/1/", HTTP_IF_MATCH="*").status_code == 200
+    assert APIClient().get("/api/orders/1/", HTTP_IF_MATCH='"other"').status_code == 401

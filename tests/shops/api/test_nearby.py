@@ -107,3 +107,9 @@ def test_the_schema_describes_finding(client):
     shop = schema["components"]["schemas"]["Shop"]
     assert {"distance_m", "external_id", "phone", "website"} <= shop["properties"].keys()
     assert "distance_m" not in shop["required"]
+
+
+def test_a_position_may_be_pasted_with_a_typographic_minus(client):
+    shop = ShopFactory(latitude=55.95, longitude=-3.19)
+    found = client.get("/api/shops/", {"near": "55.95, \N{MINUS SIGN}3.19"}).json()
+    assert [each["id"] for each in found["results"]] == [shop.pk]

@@ -95,3 +95,10 @@ def test_an_impossible_restock_is_named_and_does_not_use_up_the_key(editor, quan
     offer = OfferFactory(stock=3)
     assert list(restock(editor, offer, quantity, "k").json()) == ["quantity"]
     assert restock(editor, offer, -3, "k").json()["stock"] == 0
+
+
+@pytest.mark.parametrize("time", ["9999-12-31T23:59:59", "9999-12-31T23:59:59-05:00"])
+def test_a_time_that_is_past_the_year_9999_in_utc_is_refused(editor, settings, time):
+    settings.TIME_ZONE = "America/New_York"
+    response = editor.patch(f"/api/offers/{OfferFactory().pk}/", {"ends_at": time})
+    assert (response.status_code, list(response.json())) == (400, ["ends_at"])

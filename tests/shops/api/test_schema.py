@@ -70,6 +70,7 @@ def test_every_example_in_the_reference_succeeds_on_the_demo_data(admin_user, se
         assert {"Cache-Control", "ETag", "Location"} & set(response.headers) <= set(described)
 
 
-def test_the_schema_has_the_missing_ids_of_a_batch(client):
+def test_the_schema_has_the_missing_ids_of_a_batch_and_the_distance(client):
     schemas = client.get("/api/schema/?format=json").json()["components"]["schemas"]
     assert "missing" in schemas["PaginatedShopList"]["properties"]
+    assert "distance_m" in schemas["Shop"]["properties"]
