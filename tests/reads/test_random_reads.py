@@ -79,7 +79,7 @@ def nested(random, model, depth):
         fields[f"with_{attribute}"] = inner(
             source=attribute, many=is_to_many(field), allow_null=not is_to_many(field)
         )
-    return serializer(model, *(field.name for field in columns(model)), **fields)
+    return serializer(model, *(field.attname for field in columns(model)), **fields)
 
 
 RULES = {
