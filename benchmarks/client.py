@@ -98,7 +98,7 @@ def play(site, requests, connections=CONNECTIONS):
                 if _receive(key.fileobj, key.data):
                     send_next(key.fileobj)
     for answer in answers:
-        _check(answer)
+        _check(site, answer)
     return answers
 
 
@@ -114,11 +114,14 @@ def _receive(link, answer):
     return len(answer.data) >= head + 4 + (int(length[1]) if length else 0)
 
 
-def _check(answer):
+def _check(site, answer):
     asked = answer.request
     if answer.status not in asked.statuses or not all(x in answer.data for x in asked.expected):
         wanted = f"{asked.statuses} with {asked.expected[:3]}"
-        raise WrongAnswer(f"{asked.data[:80]} should be {wanted}, but was {answer.data[:800]}.")
+        raise WrongAnswer(
+            f"{asked.data[:80]} should be {wanted}, but was {answer.data[:800]}.\n"
+            f"The end of {site.env['BENCH_CONTENDER']}'s log:\n{site.output[-3000:]}"
+        )
 
 
 def median_ms(site, requests):
