@@ -18,7 +18,8 @@ from .read_set import ReadSet
 # A context variable follows the load into sync_to_async, and into the tasks that it starts.
 current: ContextVar[ReadSet | None] = ContextVar("read_set", default=None)
 
-_CACHE_READS = ("get", "get_many", "has_key", "incr", "decr", "add")
+_LOOK_UPS = ("get", "get_many", "has_key")
+_CACHE_READS = (*_LOOK_UPS, "incr", "decr", "add")
 
 
 @contextmanager
@@ -71,16 +72,16 @@ def watch_django_caches() -> None:
         backend = import_string(params["BACKEND"])
         for name in _CACHE_READS if backend is not DummyCache else ():
             if not hasattr(method := getattr(backend, name), "is_recorded"):
-                setattr(backend, name, _recorded(method))
+                setattr(backend, name, _recorded(method, name in _LOOK_UPS))
 
 
-def _recorded(method: Callable[..., Any]) -> Callable[..., Any]:
+def _recorded(method: Callable[..., Any], is_look_up: bool) -> Callable[..., Any]:
     @wraps(method)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if read_set := current.get():
             read_set.reads_django_cache = True
         value = method(*args, **kwargs)
-        if not read_set and (so_far := trail.current.get()) and method.__name__.startswith("get"):
+        if is_look_up and not read_set and (so_far := trail.current.get()):
             so_far.add_value(value)
         return value
 

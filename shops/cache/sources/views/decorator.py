@@ -22,6 +22,10 @@ from .transactions import View, request_transactions, takes_over_transactions
 from .watch import watching
 
 HAS_CREDENTIALS = Routine("The request has an Authorization header, which only the view checks.")
+AROUND_DRF = (
+    "cached_view is on a part of a DRF view, or around its authentication. "
+    "Put it directly on @api_view or as_view(), or use CachedViewMixin."
+)
 
 # method_decorator decorates anew for each request, and must find its class's declaration.
 _declarations: WeakKeyDictionary[Any, dict[object, Declaration]] = WeakKeyDictionary()
@@ -43,6 +47,12 @@ def cached_view(
         return partial(cached_view, shared=shared, lifetime_s=lifetime_s, using=using)
     if isinstance(view, type) or not callable(view):
         raise TypeError(f"cached_view takes a function, such as a class's as_view(), not {view!r}.")
+    if _is_straight_from_drf(view):
+        from .view_mixin import with_the_mixin  # DRF is optional.
+
+        return with_the_mixin(
+            view, cache_shared=shared, cache_lifetime_s=lifetime_s, cache_using=using
+        )
     source = _CachedView(view, _declare(view, lifetime_s, using), shared)
 
     def call(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -52,6 +62,17 @@ def cached_view(
         return await source.call_async(request, args, kwargs)
 
     return takes_over_transactions(wraps(view)(call_async if iscoroutinefunction(view) else call))
+
+
+def _is_straight_from_drf(view: Any) -> bool:
+    """Whether it is what as_view() gave. Other decorators copy its attributes and its name."""
+    layers = view, getattr(view, "__wrapped__", None)
+    outer, inner = (getattr(each, "__globals__", {}).get("__name__") for each in layers)
+    return (
+        hasattr(view, "initkwargs")
+        and outer == "django.views.decorators.csrf"
+        and inner in ("django.views.generic.base", "rest_framework.viewsets")
+    )
 
 
 def _declare(view: Any, lifetime_s: float | None, using: str) -> Declaration:
@@ -118,6 +139,8 @@ class _CachedView:
         return await awaiting.read(declaration, database, read, respond, bypass)
 
     def _name(self, request: HttpRequest, args: Any, kwargs: Any) -> str:
+        if hasattr(request, "accepted_renderer"):
+            raise Uncached(AROUND_DRF)
         if "HTTP_AUTHORIZATION" in request.META:
             raise Uncached(HAS_CREDENTIALS)
         accept = request.META.get("HTTP_ACCEPT")
@@ -127,8 +150,11 @@ class _CachedView:
         self, request: HttpRequest, name: str, respond: Callable[[], Any], tenant: str = ""
     ) -> Any:
         def watched(read_set: ReadSet) -> Any:
+            had_auth = hasattr(request, "auth")  # DRF sets it when it authenticates.
             with watching(request, read_set, shared=self._shared, also=("HTTP_ACCEPT",)):
-                return respond()
+                response = respond()
+            read_set.refuse(AROUND_DRF if hasattr(request, "auth") and not had_auth else "")
+            return response
 
         return conditional(
             request.META, storing.read(self._declaration, name + tenant, request, watched)

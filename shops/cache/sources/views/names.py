@@ -28,7 +28,9 @@ TOO_MUCH_READ = (
     "be compared. Read less there."
 )
 
-_ABOUT_THE_CALLER = ("HTTP_", "CONTENT_TYPE", "REMOTE_ADDR", "REMOTE_USER", "SSL_CLIENT_")
+# get_host() heeds only some of these, but a handler may read any.
+HOST_AND_PORT = ("HTTP_HOST", "HTTP_X_FORWARDED_HOST", "HTTP_X_FORWARDED_PORT", "SERVER_PORT")
+ABOUT_THE_CALLER = ("HTTP_", "CONTENT_TYPE", "REMOTE_ADDR", "REMOTE_USER", "SSL_CLIENT_")
 _LEFT_OUT = CONDITIONS | REQUEST_IDS
 
 
@@ -42,7 +44,7 @@ def name_of(request: HttpRequest, *more: object, shared: bool) -> str:
         raise Uncached(NO_MIDDLEWARE)
     if recorder.current.get():
         raise Uncached(Routine("It is part of another cached answer."))
-    if meta.get("CONTENT_LENGTH") not in (None, "", "0", 0):
+    if meta.get("CONTENT_LENGTH") not in (None, "", "0", 0) or "HTTP_TRANSFER_ENCODING" in meta:
         raise Uncached(Routine("The request has a body."))
     if getattr(getattr(request, "_messages", None), "added_new", False):
         raise Uncached(Routine("A message is waiting."))
@@ -54,7 +56,9 @@ def name_of(request: HttpRequest, *more: object, shared: bool) -> str:
     reads = repr((so_far.reads, caller))
     if so_far.rows_left < 0 or "<memory at 0x" in reads:  # psycopg2's binary columns.
         raise Uncached(TOO_MUCH_READ)
-    return digest(request.method, url, getattr(request, "urlconf", None), reads, more)
+    # The caller's Content-Type sets the encoding, by which the query string is read.
+    reading = request.encoding, getattr(request, "urlconf", None), *map(meta.get, HOST_AND_PORT)
+    return digest(request.method, url, reading, reads, more)
 
 
 def described(value: Any) -> object:
@@ -83,6 +87,6 @@ def _caller(request: HttpRequest) -> object:
     headers = sorted(
         (key, value)
         for key, value in request.META.items()
-        if key.startswith(_ABOUT_THE_CALLER) and key not in _LEFT_OUT
+        if key.startswith(ABOUT_THE_CALLER) and key not in _LEFT_OUT
     )
     return headers, session, user.__class__.__qualname__, who

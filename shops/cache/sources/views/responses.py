@@ -21,7 +21,9 @@ def unavailable_response() -> HttpResponse:
 def conditional(meta: dict[str, Any], response: HttpResponse) -> HttpResponse:
     """Make a 200 with an ETag a 412 or a 304, if the request's preconditions say so."""
     required, known = meta.get("HTTP_IF_MATCH"), meta.get("HTTP_IF_NONE_MATCH")
-    if (required or known) and response.status_code == 200 and response.has_header("ETag"):
+    if not (required or known) or response.streaming:
+        return response
+    if response.status_code == 200 and response.has_header("ETag"):
         current = {"*", *etags(response["ETag"])}
         if required and not current & etags(required):
             problem = {
@@ -30,9 +32,17 @@ def conditional(meta: dict[str, Any], response: HttpResponse) -> HttpResponse:
             }
             return JsonResponse(problem, status=412)
         if current & etags(known or ""):
-            response.status_code, response.content = 304, b""
-            del response["Content-Type"], response["Content-Length"]
+            unchanged = HttpResponse(headers=dict(response.headers))  # No middleware renders this.
+            vars(unchanged).update(flags(response), status_code=304, cookies=response.cookies)
+            del unchanged["Content-Type"], unchanged["Content-Length"]
+            return unchanged
     return response
+
+
+def flags(response: HttpResponse) -> dict[str, Any]:
+    """The attributes that a view or its decorators may have left for middleware."""
+    found = vars(response).items()
+    return {k: v for k, v in found if type(v) in (bool, int, str) or k.startswith("_csp_")}
 
 
 def etags(header: str) -> set[str]:
@@ -52,4 +62,5 @@ class Rendered(HttpResponse):
         if "json" not in self.get("Content-Type", ""):
             raise AttributeError("Only a cached JSON response has `data`.")
         data = json.loads(self.content)
-        return NotFound(data).detail if self.status_code == 404 else data
+        is_stock_404 = self.status_code == 404 and self.content.startswith(b'{"detail":"')
+        return data | {"detail": NotFound(data["detail"]).detail} if is_stock_404 else data

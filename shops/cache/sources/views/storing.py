@@ -18,7 +18,7 @@ from ...reads.read_set import ReadSet
 from ...reads.recorder import recording
 from ..declaration import Declaration
 from ..wiring import wiring_of
-from .responses import BYPASSED, Rendered, unavailable_response
+from .responses import BYPASSED, Rendered, flags, unavailable_response
 
 MAX_BYTES = 2**20
 IN_A_TRANSACTION = Routine(
@@ -26,12 +26,11 @@ IN_A_TRANSACTION = Routine(
 )
 
 _CSRF_USED = "CSRF_COOKIE_NEEDS_UPDATE"
-_FOR_MIDDLEWARE = ("xframe_", "_csp_")  # Attributes that decorators leave on a response.
 
 
 def from_entry(entry: Entry) -> HttpResponse:
-    status, headers, attributes, content = pickle.loads(cast(bytes, entry.body))
-    response = Rendered(content, status=status, headers=headers)
+    cls, status, headers, attributes, content = pickle.loads(cast(bytes, entry.body))
+    response: HttpResponse = cls(content, status=status, headers=headers)
     vars(response).update(attributes)
     response.headers["Cache-Status"] = entry.cache_status
     return response
@@ -78,10 +77,11 @@ def bypassed(declaration: Declaration, response: Any, cause: str) -> Any:
 def rendered(request: HttpRequest, response: Any) -> Any:
     """Do now what Django does with a response that is not rendered yet, so that it is recorded."""
     if callable(getattr(response, "render", None)):
-        for middleware in _template_middleware(*settings.MIDDLEWARE):
-            response = middleware.process_template_response(request, response)
+        for each in (middleware := _template_middleware(*settings.MIDDLEWARE)):
+            response = each.process_template_response(request, response)
         response = response.render()
-        response.render = None  # Or Django would do it all again.
+        if middleware:
+            response.render = None  # Or Django would run them again.
     return response
 
 
@@ -122,7 +122,11 @@ def _why_not(request: Any, response: Any, language: str | None) -> str:
 def _as_bytes(response: HttpResponse) -> bytes:
     if response.status_code == 200:
         response.headers.setdefault("ETag", Entry.etag_of(response.content))
-    attributes = {k: v for k, v in vars(response).items() if k.startswith(_FOR_MIDDLEWARE)}
+    cls: Any = Rendered
+    if hasattr(response, "accepted_renderer"):
+        from .rendered_json import RenderedJson  # DRF is optional.
+
+        cls = RenderedJson if RenderedJson.can_stand_for(response) else cls
     return pickle.dumps(
-        (response.status_code, dict(response.headers), attributes, response.content)
+        (cls, response.status_code, dict(response.headers), flags(response), response.content)
     )

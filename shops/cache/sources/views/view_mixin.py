@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from inspect import iscoroutinefunction
-from typing import Any
+from typing import Any, cast
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
@@ -11,6 +11,7 @@ from django.http import Http404, HttpRequest
 from rest_framework.exceptions import NotFound
 from rest_framework.renderers import BrowsableAPIRenderer, JSONRenderer
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from ...engine.entry import Entry
@@ -20,11 +21,18 @@ from ...reads.read_set import ReadSet
 from ..declaration import Declaration
 from . import rules, storing
 from .names import Uncached, described, name_of
+from .rendered_json import RenderedJson
 from .responses import conditional
 from .transactions import View, atomic_unless_a_read, request_transactions
 from .watch import watched_drf_request, watching
 
 LATE_AUTHENTICATION = "It authenticates inside its handler, which a hit skips. Do that before."
+OWN_DISPATCH = (
+    "Its own dispatch() may edit `data`, which only DRF's own JSONRenderer keeps. "
+    "Move that code to initial() or finalize_response()."
+)
+
+_SAME_FOR_ALL = {"Allow", "Vary"}  # Of view.headers.
 
 
 class CachedViewMixin:
@@ -75,16 +83,30 @@ class CachedViewMixin:
         _set_aside(super().check_permissions, request)  # type: ignore[misc]
 
     def check_throttles(self, request: Request) -> None:
-        _set_aside(super().check_throttles, request, keep=False)  # type: ignore[misc]
+        _set_aside(super().check_throttles, request, counts=True)  # type: ignore[misc]
 
 
-def _set_aside(step: Callable[[Request], None], request: Request, *, keep: bool = True) -> None:
-    """Run it, and take what it reads out of a shared entry's key, or out of any."""
+def with_the_mixin(view: Any, **options: Any) -> View:
+    """What DRF's as_view() would have given, had the class had the mixin and these options."""
+    cls, actions = view.cls, [view.actions] if hasattr(view, "actions") else []
+    if issubclass(cls, CachedViewMixin):
+        return cast(View, view)
+    members = {"__module__": cls.__module__, "__doc__": cls.__doc__, **options}
+    cached: Any = type(cls.__name__, (CachedViewMixin, cls), members)
+    return cast(View, cached.as_view(*actions, **view.initkwargs))
+
+
+def _set_aside(step: Callable[[Request], None], request: Request, *, counts: bool = False) -> None:
+    """Run it, and take what it reads out of a shared entry's key.
+
+    What a step that `counts` requests reads from Django's cache is in no key. Its rows are, since
+    the handler may find them on the user.
+    """
     so_far = trail.current.get() or trail.Trail()
     before = len(so_far.reads)
     step(request)
     taken = so_far.take_since(before)
-    so_far.about_caller += taken if keep else ()
+    so_far.about_caller += [each for each in taken if not (counts and isinstance(each, bytes))]
 
 
 def _declaration(view: Any) -> Declaration:
@@ -119,8 +141,8 @@ def _answer(view: Any, handler: View, request: Request, *args: Any, **kwargs: An
             raise Uncached(Routine("It has opted out."))
         if isinstance(renderer, BrowsableAPIRenderer):
             raise Uncached(Routine("The browsable API shows its user and a CSRF token."))
-        if rules.has_own_dispatch(view) and not isinstance(renderer, JSONRenderer):
-            raise Uncached("Its own dispatch() may edit `data`, which only JSON keeps. Use JSON.")
+        if rules.has_own_dispatch(view) and type(renderer) is not JSONRenderer:
+            raise Uncached(OWN_DISPATCH)
         if not (view.cache_shared or hasattr(request, "_user")):
             raise Uncached(LATE_AUTHENTICATION)
         format_ = type(renderer), request.accepted_media_type, request.version
@@ -143,8 +165,8 @@ def _answer(view: Any, handler: View, request: Request, *args: Any, **kwargs: An
 
 def _with_own_headers(view: Any, request: Request, response: Any, *_: Any, **__: Any) -> Any:
     """Those that a throttle, for one, has set for this request."""
-    for name in view.headers.keys() - {"Allow", "Vary"}:
-        response[name] = view.headers[name]
+    for name in view.headers.keys() - _SAME_FOR_ALL:
+        response.setdefault(name, view.headers[name])
     return response
 
 
@@ -152,6 +174,7 @@ def _respond(
     view: Any, handler: View, request: Request, args: Any, kwargs: Any, read_set: ReadSet
 ) -> Any:
     shared, original = view.cache_shared, request._request
+    own_headers = {name: str(view.headers[name]) for name in view.headers.keys() - _SAME_FOR_ALL}
     with watching(original, read_set, shared=shared):
         view.request = watched_drf_request(request, read_set) if shared else request
         try:
@@ -163,7 +186,12 @@ def _respond(
                 except (Http404, NotFound) as error:
                     response = view.handle_exception(error)
             response = view.finalize_response(view.request, response, *args, **kwargs)
-            return storing.rendered(original, response)
+            response = storing.rendered(original, response)
+            for name, value in own_headers.items():  # Each request adds its own.
+                if response.get(name) == value:
+                    del response[name]
+            has_lost_render = type(response) is Response and response.render is None
+            return RenderedJson.twin_of(response) if has_lost_render else response
         finally:
             view.request = request
 

@@ -9,12 +9,12 @@ from django.conf import settings
 from django.utils.functional import SimpleLazyObject
 
 from ...reads.read_set import ReadSet
-from .names import CONDITIONS, REQUEST_IDS
+from .names import ABOUT_THE_CALLER, CONDITIONS, HOST_AND_PORT, REQUEST_IDS
 
 _ABOUT_THE_URL = CONDITIONS | {
-    *("CONTENT_LENGTH", "HTTP_CONTENT_LENGTH", "HTTP_HOST", "HTTP_X_FORWARDED_HOST"),
-    *("HTTP_X_FORWARDED_PORT", "PATH_INFO", "QUERY_STRING", "REQUEST_METHOD", "SCRIPT_NAME"),
-    *("SERVER_NAME", "SERVER_PORT", "wsgi.url_scheme", "scheme", "path", "root_path"),
+    *HOST_AND_PORT,
+    *("CONTENT_LENGTH", "HTTP_CONTENT_LENGTH", "PATH_INFO", "QUERY_STRING", "REQUEST_METHOD"),
+    *("SCRIPT_NAME", "SERVER_NAME", "wsgi.url_scheme", "scheme", "path", "root_path"),
 }
 _EVERYTHING = "every header"
 
@@ -31,9 +31,11 @@ def watching(
     allowed = {*_ABOUT_THE_URL, *also, *(settings.SECURE_PROXY_SSL_HEADER or ())[:1]}
 
     def note(key: str) -> None:
-        if shared and key not in allowed:
+        if key in allowed:
+            return
+        if shared:
             refuse_to_share(read_set, key)
-        elif key in REQUEST_IDS or key == _EVERYTHING:
+        elif key in REQUEST_IDS or not key.startswith((*ABOUT_THE_CALLER, "CSRF_COOKIE")):
             read_set.refuse(f"It reads {key}, which can differ on every request. Stop that.")
 
     def note_header(name: str) -> None:
@@ -106,6 +108,9 @@ class _Watched(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
 
     def copy(self) -> dict[str, Any]:
         return dict(self)
