@@ -61,6 +61,8 @@ def _value(random, field):
 
 def _insert(random, model):
     row = model(**{field.attname: _value(random, field) for field in columns(model)})
+    if model is Bird:
+        row.pk = row.id  # Its two tables must agree on its key.
     row.save()  # It replaces every value of a row that has this key already.
     return f"save {vars(row)}"
 

@@ -125,7 +125,7 @@ def test_redis_holds_no_token_and_no_password_hash(client, redis):  # noqa: F811
         b"zset": lambda key: redis.zrange(key, 0, -1),
         b"string": redis.get,
     }
-    held = repr([(key, readers.get(redis.type(key), str)(key)) for key in redis.keys()])
+    held = repr([(key, readers.get(redis.type(key), str)(key)) for key in redis.scan_iter()])
     assert "buyer" in held
     assert user.auth_token.key not in held
     assert user.password.rpartition("$")[2] not in held

@@ -24,10 +24,10 @@ def test_the_short_cut_answers_as_the_full_dispatch_does(client, url, exists, mo
     assert (short.content, dict(short.headers)) == (full.content, dict(full.headers))
 
 
-def test_a_hit_with_a_token_takes_one_query(url, django_assert_num_queries):
+def test_a_hit_with_a_token_takes_no_query(url, django_assert_num_queries):
     reader = client_of(UserFactory())
     reader.get(url)
-    with django_assert_num_queries(1):
+    with django_assert_num_queries(0):
         assert reader.get(url)["Cache-Status"] == "shopcache; hit; detail=memory"
 
 
