@@ -19,10 +19,11 @@ SHOP_IDS = range(1000, 1100)  # Clear of the soak's. Each is first named "old".
 @contextmanager
 def open_stage(database):
     with ExitStack() as stack:
-        rig = stack.enter_context(Rig(database, processes=2, rest_s=0.1))
+        rig = stack.enter_context(Rig(database, processes=2, rest_s=0.2, started=False))
         stage = Stage(rig, stack.enter_context(Proxy(rig.redis)))
         stage.token = stage.run("prepare")
         stage.site = stack.enter_context(stage.new_site())
+        rig.soak.start()  # Last, or it would slow the others' start.
         yield stage
 
 

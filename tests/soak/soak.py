@@ -36,6 +36,7 @@ class Soak:
     `redis_url` may be a list with one URL for each process. The database must hold no shops, and
     is a new SQLite file by default. A reader rests for `rest_s` after every few reads.
     `without` names a safeguard for sabotage.py to take out. Each of `workers` is a Server.
+    With `started=False` they wait for `start()`.
     """
 
     def __init__(
@@ -47,10 +48,11 @@ class Soak:
         seed=0,
         rest_s=0.02,
         without="",
+        started=True,
     ):
         self._redis_urls = [redis_url] * processes if isinstance(redis_url, str) else redis_url
         self._options = len(self._redis_urls), seed, rest_s, without
-        self._database_faults = []
+        self._database_faults, self._started = [], started
         self.database_url = database_url
 
     def __enter__(self):
@@ -60,16 +62,22 @@ class Soak:
             (self.directory / "history").touch()
             manage("migrate", env=self.environment(self._redis_urls[0]))
             self.workers = [
-                stack.enter_context(
-                    Worker(self.directory, [index, *self._options], self.environment(url))
-                )
+                Worker(self.directory, [index, *self._options], self.environment(url))
                 for index, url in enumerate(self._redis_urls)
             ]
+            for worker in self.workers:
+                stack.callback(worker.close)
+            if self._started:
+                self.start()
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *exc_info):
         self._stack.close()
+
+    def start(self):
+        for worker in self.workers:
+            worker.start()
 
     def run_for(self, seconds):
         sleep(seconds)
