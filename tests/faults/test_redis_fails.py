@@ -50,7 +50,7 @@ def test_a_full_redis_stores_nothing_new_but_is_still_invalidated(stage):
         assert at_once(stage.name, [cold] * 8) == ["old"] * 8
         assert source(stage.get(cold)) == "bypass"
         stage.wait_for_hit(kept)
-        assert stage.entry_key(written) is None
+        assert source(stage.get(written)) == "bypass"
     stage.wait_for_hit(cold)
     assert [line for line in log() if line not in (DOWN, BACK)] == [
         "Redis refuses to store entries",
