@@ -12,6 +12,7 @@ from shops.cache.changes.catalog import CHANGE_TABLE
 from tests.servers import MANAGE, Proxy, Site, wait_until
 from tests.soak.checker import P4_S
 from tests.soak.faults import Rig
+from tests.soak.soak import SECRET_KEY
 
 SHOP_IDS = range(1000, 1100)  # Clear of the soak's. Each is first named "old".
 
@@ -35,7 +36,7 @@ class Stage:
 
     def new_site(self, **options):
         urls = {"DATABASE_URL": self.soak.database_url, "REDIS_URL": self.link.url}
-        return Site("--workers=1", **urls, **options)
+        return Site("--workers=1", SECRET_KEY=SECRET_KEY, **urls, **options)
 
     def start(self, actor, *args, redis_url=None):
         """Call a function of actors.py in a process of its own."""

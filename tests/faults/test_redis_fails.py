@@ -118,6 +118,7 @@ def test_an_entry_that_we_did_not_write_is_a_miss_and_is_rebuilt(stage):
         for pk, spoil in zip(pks, spoilers, strict=True):
             client.hset(keys[pk], "value", spoil(client.hget(keys[pk], "value"), another))
         client.set(keys[wrong_type], "odd")
+        assert source(stage.get(intact)) == "redis"
         for pk in [*pks, wrong_type]:
             response = stage.get(pk)
             assert (response.json()["id"], response.json()["name"]) == (pk, "old")

@@ -14,6 +14,7 @@ from .checker import check
 from .history import History
 
 MAX_PROCESSES = 24  # Each writer needs a row of its own.
+SECRET_KEY = "shared by every process, since it signs the entries"
 START = "import django, sys; django.setup(); from tests.soak.worker import main; main(sys.argv[1])"
 
 
@@ -126,4 +127,5 @@ class Soak:
             SHOPSITE_DATA_DIR=self.directory,
             DATABASE_URL=self.database_url,
             REDIS_URL=redis_url,
+            SECRET_KEY=SECRET_KEY,
         )
