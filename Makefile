@@ -47,7 +47,7 @@ lint: .venv/installed
 
 # ARGS goes to pytest, as in `make test ARGS="tests/views --database=postgresql"`.
 test: redis lint
-	$(PYTEST) -m "not own_servers" $(ARGS)
+	$(PYTEST) -m "not own_servers" --ignore=tests/faults $(ARGS)
 
 test-all: test test-postgresql test-faults
 
@@ -58,6 +58,7 @@ test-postgresql: redis
 test-faults: redis
 	$(PIP_INSTALL) --constraint requirements.txt uwsgi
 	$(PYTEST) -m own_servers $(ARGS)
+	$(PYTEST) -m "not own_servers" tests/faults $(ARGS)
 
 # The next two are apart from `test-all` because they download packages.
 

@@ -1,10 +1,5 @@
 """What /metrics shows. Add your own with `registry.register(collector)`."""
 
-from prometheus_client import CollectorRegistry
-
-from .operating.metrics import CacheCollector
+from .operating.metrics import registry
 
 __all__ = ["registry"]
-
-registry = CollectorRegistry()
-registry.register(CacheCollector())

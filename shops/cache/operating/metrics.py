@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
+from prometheus_client.registry import Collector, CollectorRegistry
 
 from ..errors import Unavailable
 from ..sources.declaration import databases, declarations
@@ -64,3 +64,7 @@ def _counters() -> Iterator[Metric]:
         for label, counts in by_label.items():
             family.add_metric([label], counts[event])
         yield family
+
+
+registry = CollectorRegistry()
+registry.register(CacheCollector())

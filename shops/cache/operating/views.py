@@ -12,10 +12,10 @@ from django.views.decorators.http import require_safe
 from prometheus_client import generate_latest
 
 from ..conf import config
-from ..metrics import registry
 from ..sources.declaration import databases
 from .access import may_view_all
 from .health import health
+from .metrics import registry
 
 
 def _probe(view: Callable[[HttpRequest], HttpResponse]) -> Any:
