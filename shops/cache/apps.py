@@ -33,9 +33,7 @@ class CacheConfig(AppConfig):
         for connection in connections.all(initialized_only=True):
             _install_wrappers(connection)
         pre_migrate.connect(_before_migrate, sender=self)
-        # Last, because other apps' handlers write rows and change tables too.
-        last = [app for app in apps.get_app_configs() if app.models_module][-1]
-        post_migrate.connect(_after_migrate, sender=last)
+        _listen_last()
         setting_changed.connect(_after_setting_changed)
 
 
@@ -44,7 +42,15 @@ def _install_wrappers(connection: Any, **_: object) -> None:
     recorder.install(connection)
 
 
+def _listen_last() -> None:
+    """Other apps' handlers of post_migrate write rows and change tables too."""
+    last = [app for app in apps.get_app_configs() if app.models_module][-1]
+    post_migrate.disconnect(_after_migrate, sender=last)
+    post_migrate.connect(_after_migrate, sender=last)
+
+
 def _before_migrate(using: str, plan: Any = None, **_: object) -> None:
+    _listen_last()  # Apps that come after ours have connected theirs by now.
     _start_quietly(using)
     if plan:
         triggers.lift(connections[using])

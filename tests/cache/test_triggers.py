@@ -24,6 +24,8 @@ def migrate(*args):
 @pytest.fixture(autouse=True)
 def _migrated_afterwards(live_cache):
     yield
+    if connection.vendor == "postgresql":  # Those of its foreign keys may have been switched off.
+        sql("ALTER TABLE shops_shop ENABLE TRIGGER ALL")
     migrate()
 
 
