@@ -45,6 +45,10 @@ def statuses_of_a_crowd(site, size=32):
     return {response.status for response in at_once(size, lambda: read_orders(site))}
 
 
+def outages_are_over(site):
+    return site.output.count("The database is down") == site.output.count("The database is back")
+
+
 def fill_pool(site, postgres):
     """Hold requests on a table lock, each with a connection of its own."""
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
@@ -91,6 +95,8 @@ def test_requests_that_need_the_database_do_not_hold_every_thread(site, postgres
     assert is_cached(site)
 
     getattr(postgres, cure)()
+    if fault == "freeze":  # It is back once it has answered those that waited for it.
+        wait_until(lambda: is_cached(site) and outages_are_over(site))
     assert statuses_of_a_crowd(site) == {200}
 
 

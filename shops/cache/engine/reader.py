@@ -28,14 +28,16 @@ class Reader:
         self._flights = {True: Flights(), False: Flights()}
         self._reloads = Flights()  # Nobody waits for these.
 
-    def remembered(self, key: str) -> Entry | None:
-        """The entry, if memory can give it with no I/O and no wait."""
+    def remembered(self, key: str, *, may_poll: bool) -> Entry | None:
+        """The entry, if memory can give it. Without `may_poll`, that takes no I/O and no wait."""
         now = monotonic()
-        if self._freshness.may_answer(now, wait=False):
-            entry = self._memory.get(key, now)
-            if entry and entry.is_fresh(time()):
-                return entry
-        return None
+        if not self._freshness.may_answer(now, wait=False):
+            return None
+        entry = self._memory.get(key, now)
+        if entry is None and may_poll:
+            with suppress(RedisDown):  # The client has noted the outage, so `read` will bypass.
+                entry = next(iter(self._memory.get_many([key], now)), None)
+        return entry if entry and entry.is_fresh(time()) else None
 
     def read(
         self, group: str, keys: list[str], load: Load, *, warming: bool = False

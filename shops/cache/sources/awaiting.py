@@ -30,7 +30,7 @@ def remembered(declaration: Declaration, name: str, database: str) -> Entry | No
     """The entry, if memory can give it with no need to ask the ORM's thread anything."""
     if has_uncommitted_writes() or may_follow_a_tenant(declaration.scopes):
         return None
-    return declaration.remembered(name, database)
+    return declaration.remembered(name, database, may_poll=False)
 
 
 async def read(

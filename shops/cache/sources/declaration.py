@@ -71,10 +71,10 @@ class Declaration:
             outer.fresh_until = min(outer.fresh_until, time() + (self._lifetimes.own_s or inf))
         return True
 
-    def remembered(self, name: str, database: str) -> Entry | None:
-        """The entry, if memory can give it with no I/O and no wait."""
+    def remembered(self, name: str, database: str, *, may_poll: bool = True) -> Entry | None:
+        """The entry, if this process's memory has it."""
         wiring, scopes = wiring_of(database), self.scopes
-        entry = wiring.reader.remembered(self.key(name, database))
+        entry = wiring.reader.remembered(self.key(name, database), may_poll=may_poll)
         if entry is None or not entry.scopes <= scopes:
             return None
         wiring.counters.reads.append(entry)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.exceptions import DisallowedHost
 from django.db.models import Model
 from django.http import HttpRequest
 
@@ -48,10 +47,8 @@ def name_of(request: HttpRequest, *more: object, shared: bool) -> str:
         raise Uncached(Routine("The request has a body."))
     if getattr(getattr(request, "_messages", None), "added_new", False):
         raise Uncached(Routine("A message is waiting."))
-    try:
-        url = request.scheme, request.get_host(), request.path, meta.get("QUERY_STRING", "")
-    except DisallowedHost:
-        raise Uncached(Routine("The host is not allowed.")) from None
+    host = meta.get("HTTP_HOST") or meta.get("SERVER_NAME")
+    url = request.scheme, host, request.path, meta.get("QUERY_STRING", "")
     caller = None if shared else (_caller(request), so_far.about_caller)
     reads = repr((so_far.reads, caller))
     if so_far.rows_left < 0 or "<memory at 0x" in reads:  # psycopg2's binary columns.
