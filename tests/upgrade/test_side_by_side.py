@@ -49,6 +49,7 @@ def test_each_version_reads_what_the_other_writes_and_the_migration_reverses(old
     wait_for_hit(old_site)
     new_site.manage("migrate")
     new_site.start()
+    sleep(P4_S)  # 0.1.0 may take this long to find that its triggers are gone.
 
     for writer, reader in [(old_site, new_site), (new_site, old_site)]:
         created = writer.request("/api/shops/", "POST", data={"name": "New"}, token=token)
