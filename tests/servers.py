@@ -145,8 +145,10 @@ class Server:
             self.process.wait()
 
     def freeze(self):
-        if self.running:
-            self.process.send_signal(signal.SIGSTOP)  # Or it could fork after the tree is listed.
+        if self.running:  # It stops first, or it could fork after the tree is listed.
+            parent = psutil.Process(self.process.pid)
+            parent.suspend()
+            wait_until(lambda: parent.status() == psutil.STATUS_STOPPED)
         self._signal_tree(signal.SIGSTOP)
 
     def thaw(self):

@@ -26,7 +26,8 @@ def test_undeclaring_a_model_and_migrating_removes_its_triggers(project):
     (copy / "caches.py").unlink()
     (copy / "admin.py").unlink()
     output = project.run("-P", "manage.py", "shell", "-v0", "-c", SCRIPT.format(arguments=[]))
-    assert set(output.split()) - {"shopcache_record_rows"} == {"Left:", "shopcache_changed_row"}
+    on_the_change_table = {"shopcache_record_rows", "shopwatch_guard"}  # PostgreSQL's.
+    assert set(output.split()) - on_the_change_table == {"Left:", "shopcache_changed_row"}
 
 
 def test_migrating_to_zero_leaves_nothing_and_reads_stay_right(project):
