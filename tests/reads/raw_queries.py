@@ -79,11 +79,33 @@ EVERYWHERE = [
     "SELECT a.id, b.id FROM zoo_author a LEFT JOIN zoo_book b ON b.author_id = a.id",
     "SELECT a.id, a.name FROM zoo_book b JOIN zoo_author a ON a.id = b.copies",
     "SELECT k.id, k.name FROM zoo_record r JOIN zoo_keeper k ON k.id = r.keeper_id",
+    # By columns.
+    "SELECT count(*) FROM zoo_book WHERE copies > %s",
+    "SELECT title FROM zoo_book WHERE copies > %s",
+    "SELECT count(*) FROM (SELECT DISTINCT * FROM zoo_tag) t WHERE t.name = 'a'",
+    "SELECT x.* FROM (SELECT b.* FROM zoo_book b) x",
+    "SELECT id, title FROM zoo_book WHERE copies > %s",
+    "SELECT id, title, copies FROM zoo_book WHERE title = 'a'",
+    "SELECT id, title AS title FROM zoo_book WHERE title = 'b'",
+    "SELECT id, title, copies FROM zoo_book ORDER BY copies, id LIMIT 2",
+    "SELECT id, title, copies FROM zoo_book ORDER BY 3 DESC, 1 LIMIT 2",
+    "SELECT id, title, copies FROM zoo_book ORDER BY 2, 1 LIMIT 2 OFFSET 2",
+    "SELECT id, copies AS title FROM zoo_book ORDER BY title, id LIMIT 2",
+    "SELECT id, (SELECT count(*) FROM zoo_book x WHERE x.copies < b.copies) FROM zoo_book b "
+    "ORDER BY id LIMIT 1",
+    "SELECT id, rank() OVER (ORDER BY 1 * copies) FROM zoo_book ORDER BY id LIMIT 1",
+    "SELECT x.id FROM (SELECT id, title FROM zoo_book) x WHERE x.title = 'a'",
+    "SELECT id, title FROM zoo_book WHERE copies = 1 EXCEPT SELECT id, name FROM zoo_tag",
+    "SELECT id, title, copies FROM zoo_book WHERE author_id = %s ORDER BY copies, id LIMIT 1",
+    "SELECT id, title FROM zoo_book WHERE author_id IN (%s, %s) ORDER BY id LIMIT 2",
+    "SELECT k.id, boss.name FROM zoo_keeper k, zoo_keeper boss WHERE boss.id > k.id",
 ]
 ON_ONE_DATABASE = {
     "sqlite": [
         f"SELECT a.id, max(a.name || b.id) FROM {BOOKS}",
         "SELECT * FROM zoo_book b, zoo_tag t WHERE t.name = 'a' AND b.id = %s COLLATE NOCASE",
+        "SELECT id, copies AS n FROM zoo_book WHERE n > %s",
+        "SELECT id FROM zoo_book b WHERE b.'copies' > %s",
     ],
     "postgresql": [
         f"SELECT DISTINCT ON (a.name) a.id FROM {BOOKS} ORDER BY a.name, a.id",
@@ -91,6 +113,9 @@ ON_ONE_DATABASE = {
         f"SELECT a.id, a.name FROM {BOOKS} ORDER BY a.name, b.id FETCH FIRST 1 ROW ONLY",
         f"SELECT a.id, a.name FROM {BOOKS} ORDER BY a.name, b.id OFFSET 3",
         f"SELECT a.id{', a.name' * 5} FROM {BOOKS} ORDER BY %s, b.id LIMIT 1",
+        "SELECT count(*) FROM zoo_book b WHERE b::text LIKE '%%a%%'",
+        "SELECT row_to_json(b)::text FROM zoo_book b",
+        "SELECT id, title, copies FROM zoo_book ORDER BY least(%s, 3), id LIMIT 1",
         "SELECT * FROM zoo_book AS b (copies, title, id) WHERE b.id = %s",
         "SELECT * FROM zoo_book b, LATERAL (SELECT * FROM zoo_review r "
         "WHERE r.book_id = b.copies) x WHERE b.id = %s",

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 CHANGE_TABLE = "shopcache_changed_row"
 EVERYTHING = "*"  # As a change's table: anything may have changed.
+CHANGED_COLUMNS = ""  # Among the key values of an update: the list of the columns that it changed.
 MAX_ROWS = 1000  # More changed rows than this at once count as a change to their whole table.
 
 Kind = Literal["integer", "uuid", "text"]
@@ -18,7 +19,8 @@ class Table:
     kinds: dict[str, Kind | None]  # For each column, its kind if it compares exactly.
     foreign_keys: dict[str, tuple[str, str]]  # Those enforced: the table and column referred to.
     triggers: dict[str, Any]  # Ours, as they are installed.
-    recorded: list[str]  # The columns that those record.
+    recorded: list[str]  # The columns whose values those record.
+    compared: list[str]  # The columns that they name when an update changes them.
     obstacle: str = ""  # Why triggers cannot make it safe to cache.
     facts: Any = None  # Whatever else its database's module needs to write the triggers.
     not_null: Collection[str] = ()

@@ -22,10 +22,8 @@ class ReplayCursor:
             wrapper.cursor = cls(wrapper.cursor)
         return wrapper.cursor
 
-    def read_ahead(self) -> list[Any]:
-        rows = self.fetchall()
-        self._rows = iter(rows)
-        return rows
+    def read_ahead(self) -> None:
+        self._rows = iter(self.fetchall())
 
     def peek(self, limit: int) -> list[Any]:
         """Up to that many of the next rows."""

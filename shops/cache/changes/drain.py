@@ -1,7 +1,6 @@
 """The drain: from rows of the change table to invalidated tags."""
 
 import json
-from collections import defaultdict
 from typing import Any
 
 from django.utils.encoding import force_str
@@ -10,11 +9,12 @@ from ..engine.freshness import Backlog
 from ..errors import RedisDown
 from ..redis.store import Store
 from . import tags
-from .catalog import EVERYTHING, MAX_ROWS
+from .catalog import CHANGED_COLUMNS, EVERYTHING, MAX_ROWS
 from .session import run
 from .triggers import DIALECTS
 
 SLICE_ROWS = 20_000  # Folded by one statement.
+MAX_COLUMN_TAGS = 200  # Roughly, for each key column. Past this, an update counts as a new row.
 KEPT_WITHOUT_REDIS = 100  # More changes than this are folded, so that writes stay cheap.
 
 
@@ -63,15 +63,17 @@ def _is_behind(here: tuple[int, ...], furthest: list[int]) -> bool:
 
 
 def _tags(changes: list[Any]) -> set[str]:
-    found, values = set(), defaultdict(set)
+    found = set()
     for _, table, key_values in changes:
         if key_values is None:
             found.add(tags.bulk(table))
             continue
-        found.add(tags.table(table))
-        for column, value in json.loads(force_str(key_values, errors="replace")).items():
-            if value is not None:
-                values[table, column].add(value)
-    return found.union(
-        *(tags.rows(table, column, each) for (table, column), each in values.items())
-    )
+        keys = json.loads(force_str(key_values, errors="replace"))
+        changed = keys.pop(CHANGED_COLUMNS, [tags.PRESENCE])
+        found.update([tags.table(table)], tags.columns([tags.table(table)], changed))
+        if len(changes) * len(changed) > MAX_COLUMN_TAGS:
+            changed = [tags.PRESENCE]
+        for column, value in keys.items():
+            rows = tags.rows(table, column, [] if value is None else [value])
+            found.update(rows, tags.columns(rows, changed))
+    return found

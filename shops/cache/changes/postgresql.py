@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .catalog import CHANGE_TABLE, EVERYTHING, MAX_ROWS, Table
+from .catalog import CHANGE_TABLE, CHANGED_COLUMNS, EVERYTHING, MAX_ROWS, Table
 from .session import run
 
 FUNCTION = "shopcache_record_rows"
@@ -18,10 +18,15 @@ _DRAINING = "shopcache.draining"  # A setting that marks our own deletes.
 _TURNED_AWAY = re.compile(r"too many|connection slots|no more connections|authentication|pg_hba")
 
 # Columns are looked up when the trigger fires, so that renaming or dropping one breaks no write.
+# An update's old and new rows are paired by their place, and compared byte for byte. Were they ever
+# paired wrongly, more columns would only seem changed. A trigger cannot read a virtual column.
 _FUNCTION_BODY = f"""
 DECLARE
   query CONSTANT text := 'SELECT array(SELECT json_build_object(%s)::text FROM %s r LIMIT {MAX_ROWS + 1})';
-  one_row CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' END;
+  numbered CONSTANT text := '(SELECT row_number() OVER () shopcache_place, * FROM %s r LIMIT {MAX_ROWS + 1})';
+  old_source CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' ELSE 'old_rows' END;
+  new_source CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END;
+  changed text;
   pairs text;
   present int;
   before text[] := array[]::text[];
@@ -31,11 +36,21 @@ BEGIN
   INTO pairs, present
   FROM pg_attribute WHERE attrelid = TG_RELID AND lower(attname) = ANY (TG_ARGV[1:]);
   IF TG_OP <> 'TRUNCATE' AND present = TG_NARGS - 1 THEN
+    IF TG_OP = 'UPDATE' THEN
+      SELECT string_agg(format(CASE attgenerated WHEN 'v' THEN '%2$L'
+        ELSE 'CASE WHEN record_image_ne(ROW(o.%1$I), ROW(n.%1$I)) THEN %2$L END' END,
+        attname, lower(attname)), ', ')
+      INTO changed FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped;
+      EXECUTE format(
+        'SELECT to_json(array_remove(array(SELECT DISTINCT unnest(ARRAY[%s]) FROM %s o JOIN %s n USING (shopcache_place)), NULL))',
+        changed, format(numbered, old_source), format(numbered, new_source)) INTO changed USING OLD, NEW;
+      pairs := concat_ws(', ', pairs, format('%L, %L::json', '{CHANGED_COLUMNS}', changed));
+    END IF;
     IF TG_OP <> 'INSERT' THEN
-      EXECUTE format(query, pairs, coalesce(one_row, 'old_rows')) INTO before USING OLD;
+      EXECUTE format(query, pairs, old_source) INTO before USING OLD, NEW;
     END IF;
     IF TG_OP <> 'DELETE' THEN
-      EXECUTE format(query, pairs, coalesce(one_row, 'new_rows')) INTO after USING NEW;
+      EXECUTE format(query, pairs, new_source) INTO after USING OLD, NEW;
     END IF;
     IF greatest(cardinality(before), cardinality(after)) <= {MAX_ROWS} THEN
       INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name, key_values)
@@ -168,24 +183,26 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
         yield Table(
             name,
             sql_name,
-            json.loads(columns or "{}"),
+            kinds := json.loads(columns or "{}"),
             {column: tuple(target) for column, target in json.loads(keys or "{}").items()},
             triggers,
             recorded=next((args[1:] for _, args, _ in triggers.values()), []),
+            compared=list(kinds),
             obstacle=next((text for text, applies in obstacles.items() if applies), ""),
             facts=kind == "p" or has_parent,
             not_null=not_null,
         )
 
 
-def triggers_for(table: Table, columns: list[str]) -> dict[str, Any]:
+def triggers_for(table: Table) -> dict[str, Any]:
     """Statement triggers are cheapest, but partitions and subscriptions fire only row triggers."""
     if table.facts:
         enabled = {"row": "A", "truncate": "A"}
     else:
         enabled = {"insert": "O", "update": "O", "delete": "O", "row": "R", "truncate": "A"}
+    args = [table.name, *table.recorded]
     return {
-        f"shopwatch_{event}": (_TRIGGERS[f"shopwatch_{event}"][0], [table.name, *columns], when)
+        f"shopwatch_{event}": (_TRIGGERS[f"shopwatch_{event}"][0], args, when)
         for event, when in enabled.items()
     }
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlparse
 from django.db import OperationalError
 
-from .catalog import CHANGE_TABLE, MAX_ROWS, Kind, Table
+from .catalog import CHANGE_TABLE, CHANGED_COLUMNS, MAX_ROWS, Kind, Table
 from .session import is_in_memory, run
 
 BEGIN_ROUND = ""
@@ -21,6 +21,7 @@ READ_CHANGES = (
 _RECORD = f"INSERT INTO {CHANGE_TABLE} (table_name, key_values) SELECT"
 _NOT_NULL = 'SELECT lower(name) FROM pragma_table_xinfo(?) WHERE "notnull"'
 _RECORDED_COLUMN = re.compile(r'CAST\(new\."((?:[^"]|"")*)" AS text\)')
+_COMPARED_COLUMN = re.compile(r'typeof\(new\."((?:[^"]|"")*)"\)')
 
 
 def timer_options(usual: dict[str, Any]) -> dict[str, Any]:
@@ -68,18 +69,23 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
             is_plain = sql.upper().startswith("CREATE TABLE")
             columns = run(connection, "SELECT name, type, pk FROM pragma_table_xinfo(?)", [table])
             installed = triggers.get(table, {})
-            recorded = _RECORDED_COLUMN.findall(installed.get(f"shopwatch_{table}_insert", ""))
+            update = installed.get(f"shopwatch_{table}_update", "")
             yield Table(
                 table,
                 _quoted(table),
                 {name.lower(): _kind(declared, sql) for name, declared, _ in columns},
                 _foreign_keys(connection, table),
                 installed,
-                recorded=[name.replace('""', '"') for name in recorded],
+                recorded=_named(_RECORDED_COLUMN, update),
+                compared=_named(_COMPARED_COLUMN, update),
                 obstacle="" if is_plain else "is a view or a virtual table",
                 facts=_clashes(connection, table, columns, index_sql),
                 not_null=[name for (name,) in run(connection, _NOT_NULL, [table])],
             )
+
+
+def _named(pattern: re.Pattern[str], trigger: str) -> list[str]:
+    return list(dict.fromkeys(name.replace('""', '"') for name in pattern.findall(trigger)))
 
 
 def _kind(declared: str, table_sql: str) -> Kind | None:
@@ -129,23 +135,26 @@ def _split_index(sql: str) -> tuple[str, str]:
     return terms, condition and f" AND ({condition})"
 
 
-def triggers_for(table: Table, columns: list[str]) -> dict[str, Any]:
+def triggers_for(table: Table) -> dict[str, Any]:
     """Each names only its own table and the change table, so a migration can rebuild either."""
 
-    def keys(row: str) -> str:
-        pairs = (f"{_text(name)}, CAST({row}.{_quoted(name)} AS text)" for name in columns)
-        return f"json_object({', '.join(pairs)})"
+    def record(row: str, rest: str = "", *more: str) -> str:
+        pairs = (f"{_text(name)}, CAST({row}.{_quoted(name)} AS text)" for name in table.recorded)
+        return f"{_RECORD} {_text(table.name)}, json_object({', '.join([*pairs, *more])}){rest};"
 
-    def record(row: str, rest: str = "") -> str:
-        return f"{_RECORD} {_text(table.name)}, {keys(row)}{rest};"
-
+    tests = ", ".join(f"({_text(name)}, {_has_changed(name)})" for name in table.compared)
+    names = f"SELECT json_group_array(column1) FROM (VALUES {tests}) WHERE column2"
+    changed = f"{_text(CHANGED_COLUMNS)}, json(({names}))"
     # OR REPLACE removes the rows that clash, and fires no trigger for them.
     same_key, other, rows = table.facts[0], table.sql_name, f" FROM {table.sql_name} WHERE "
     not_itself = f" AND NOT ({same_key.replace('= new.', '= old.')})"
-    moved = " OR ".join(f"new.{name} IS NOT old.{name}" for name in map(_quoted, columns)) or "0"
+    moved = " OR ".join(map(_has_changed, table.recorded)) or "0"
     bodies = {
         "insert": ("AFTER INSERT", record("new")),
-        "update": ("AFTER UPDATE", record("old") + record("new", f" WHERE {moved}")),
+        "update": (
+            "AFTER UPDATE",
+            record("old", "", changed) + record("new", f" WHERE {moved}", changed),
+        ),
         "delete": ("AFTER DELETE", record("old")),
         "insert_clash": ("BEFORE INSERT", "".join(record(other, rows + c) for c in table.facts)),
         "update_clash": (
@@ -158,6 +167,12 @@ def triggers_for(table: Table, columns: list[str]) -> dict[str, Any]:
         name: f"CREATE TRIGGER {_quoted(name)} {when} ON {table.sql_name} BEGIN {body} END"
         for name, (when, body) in named.items()
     }
+
+
+def _has_changed(column: str) -> str:
+    """Also from "a" to "A" under NOCASE, and from 1 to 1.0."""
+    old, new = f"old.{_quoted(column)}", f"new.{_quoted(column)}"
+    return f"{new} IS NOT {old} COLLATE BINARY OR typeof({new}) <> typeof({old})"
 
 
 def replace_triggers(connection: Any, table: Table, triggers: dict[str, Any]) -> None:

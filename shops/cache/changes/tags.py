@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from functools import cache
 from hashlib import blake2b
 
+PRESENCE = ""  # As a column's name: whether the row is there at all.
+
 
 @cache
 def table(name: str) -> str:
@@ -32,6 +34,12 @@ def rows(name: str, column: str, values: Iterable[str]) -> list[str]:
         start + blake2b(f"{column}={value}".encode(errors="replace"), digest_size=8).hexdigest()
         for value in values
     ]
+
+
+def columns(among: Iterable[str], names: Iterable[str]) -> list[str]:
+    """A change to one of these columns, in a row that one of the tags in `among` covers."""
+    endings = list(map(table, names))
+    return [tag + ending for tag in among for ending in endings]
 
 
 def widen(found: set[str], limit: int) -> set[str]:

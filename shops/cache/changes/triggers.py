@@ -3,6 +3,7 @@
 That table is not a model, which keeps it out of dumpdata and flush.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
@@ -27,9 +28,7 @@ def read_catalog(connection: Any) -> Catalog:
     is_prepared = has_change_table(connection) and dialect.is_prepared(connection)
     tables = {t.name: t for t in dialect.tables(connection, watched) if t.name in watched}
     for table in tables.values():
-        table.guarded = is_prepared and table.triggers == dialect.triggers_for(
-            table, table.recorded
-        )
+        table.guarded = is_prepared and table.triggers == dialect.triggers_for(table)
     return Catalog(connection.vendor, tables, dialect.pure_functions(connection))
 
 
@@ -43,7 +42,9 @@ def reconcile(connection: Any, *, migrated: bool) -> None:
             wanted = {}
             if table.name in watched and not table.obstacle:
                 columns = [c for c in key_columns(watched[table.name]) if table.kinds.get(c)]
-                wanted = dialect.triggers_for(table, columns)
+                wanted = dialect.triggers_for(
+                    replace(table, recorded=columns, compared=list(table.kinds))
+                )
             if table.triggers != wanted:
                 dialect.replace_triggers(connection, table, wanted)
                 migrated = True

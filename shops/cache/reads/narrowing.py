@@ -1,15 +1,17 @@
 """Which rows of each table can change a query's result.
 
-Each occurrence of a table gets the first rule that fits: by parameter, by returned rows, or the
-whole table. Narrowing only saves misses, so whatever is in doubt is not narrowed.
+Each occurrence of a table gets the first rule that fits: by parameter, by returned rows, by
+columns, or the whole table. Narrowing only saves misses, so whatever is in doubt is not narrowed.
 """
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
+from .columns import columns_used
 from .plan import TableRead
 
 Column = tuple[str, str]  # An alias in FROM, and one of its columns.
@@ -23,20 +25,21 @@ class Bound:
     parameters: tuple[int, ...]
 
 
-def table_reads(query: exp.Expr, catalog: Catalog, *, has_aggregates: bool) -> list[TableRead]:
-    narrowed: dict[int, TableRead] = {}
+def table_reads(
+    query: exp.Expr, catalog: Catalog, words: Counter[str], *, has_aggregates: bool
+) -> list[TableRead]:
+    narrowed: dict[int, list[TableRead]] = {}
     scopes: dict[int, Scope] = {}
     for select in query.find_all(exp.Select):  # Outer ones come first.
         scope = scopes[id(select)] = Scope(select, catalog, scopes.get(id(_correlated(select))))
-        for alias, table in scope.tables.items():
-            read = scope.by_parameter(alias, table)
-            if not read and select is query and not has_aggregates:
-                read = scope.by_returned_rows(alias, table)
-            if read:
-                narrowed[id(scope.sources[alias])] = read
+        returns_rows = select is query and not has_aggregates and _keeps_rows_apart(select)
+        for alias, source in scope.sources.items():
+            if alias in scope.tables:
+                narrowed[id(source)] = scope.reads(alias, words, returns_rows=returns_rows)
     return [
-        narrowed.get(id(table), TableRead(table.name.lower()))
+        read
         for table in filter(is_real_table, query.find_all(exp.Table))
+        for read in narrowed.get(id(table), [TableRead(table.name.lower())])
     ]
 
 
@@ -79,25 +82,51 @@ class Scope:
         self._bounds: dict[Column, Bound] = {}
         self._find_bounds()
 
-    def by_parameter(self, alias: str, table: Table) -> TableRead | None:
+    def reads(self, alias: str, words: Counter[str], *, returns_rows: bool) -> list[TableRead]:
+        """`returns_rows` says that each row of the statement's result is one of this SELECT's."""
+        table = self.tables[alias]
+        if read := self._by_parameter(alias, table):
+            # Of the rows with that value, a page shows only a few. A primary key has only one.
+            is_page = self._select.args.get("limit") and read.column != table.recorded[0]
+            page = returns_rows and is_page and self._by_columns_and_rows(alias, read, words)
+            return page or [read]
+        whole = TableRead(table.name)
+        if returns_rows and (read := self._by_returned_rows(alias, table)):
+            return [read]
+        if returns_rows and (reads := self._by_columns_and_rows(alias, whole, words)):
+            return reads
+        return [replace(whole, used=columns_used(self._select, alias, table, words, ()))]
+
+    def _by_parameter(self, alias: str, table: Table) -> TableRead | None:
         for column in table.recorded:
             if bound := self._bounds.get((alias, column)):
                 return TableRead(table.name, column, bound.parameters)
         return None
 
-    def by_returned_rows(self, alias: str, table: Table) -> TableRead | None:
+    def _by_returned_rows(self, alias: str, table: Table) -> TableRead | None:
         """For a table that one foreign key leads to, and that only adds columns to the rows."""
-        select = self._select
-        if any(map(select.args.get, ("distinct", "group", "having", "qualify", "windows"))):
-            return None
-        if select.find(exp.Window) or any(each.is_star for each in select.expressions):
-            return None
         if not (link := self._link_to(alias)) or not self._only_adds_columns(alias):
             return None
         _, (_, column), _ = link
-        for place, output in enumerate(select.expressions):
-            if column in table.recorded and self._column(output.unalias()) in link[:2]:
-                return TableRead(table.name, column, output=place)
+        return self._returned(table, column, link[:2])
+
+    def _by_columns_and_rows(
+        self, alias: str, among: TableRead, words: Counter[str]
+    ) -> list[TableRead]:
+        """Every column matters in the returned rows, and in the rest only those that choose."""
+        table, choosing = self.tables[alias], set(map(id, self._choosing_clauses()))
+        only_shown = [each for each in self._select.expressions if id(each) not in choosing]
+        used = columns_used(self._select, alias, table, words, only_shown)
+        for key in table.recorded[:1] if used is not None else ():
+            if key in table.not_null and (shown := self._returned(table, key, ((alias, key),))):
+                return [replace(among, used=used), shown]
+        return []
+
+    def _returned(self, table: Table, key: str, holders: tuple[Column, ...]) -> TableRead | None:
+        """The rows whose key is in the result, if it has one of the columns that hold that key."""
+        for place, output in enumerate(self._select.expressions):
+            if key in table.recorded and self._column(output.unalias()) in holders:
+                return TableRead(table.name, key, output=place)
         return None
 
     def _find_bounds(self) -> None:
@@ -186,6 +215,15 @@ class Scope:
                 if isinstance(term, exp.Placeholder):  # psycopg may make it a column's number.
                     yield from select.expressions
                 yield select.expressions[int(term.name) - 1] if term.is_int else term
+
+
+def _keeps_rows_apart(select: exp.Select) -> bool:
+    """Whether each row of its result has known columns, which owe nothing to any other row."""
+    return not (
+        any(map(select.args.get, ("distinct", "group", "having", "qualify", "windows")))
+        or select.find(exp.Window)
+        or any(each.is_star for each in select.expressions)
+    )
 
 
 def _may_involve(clause: exp.Expr, key: Column) -> bool:

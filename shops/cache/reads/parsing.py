@@ -53,8 +53,9 @@ def _plan(query: exp.Expr, tokens: list[Token], catalog: Catalog) -> Plan:
             return Plan(cause=causes.unwatchable(table.name, "is in an attached database"))
     clocks = called & functions.CLOCKS or bare & functions.BARE_CLOCKS
     lacks_a_time = any(count < functions.DATE_FUNCTIONS.get(name, 0) for name, count in calls)
+    words = Counter(token.text.lower() for token in tokens)
     return Plan(
-        table_reads(query, catalog, has_aggregates=bool(called & functions.AGGREGATES)),
+        table_reads(query, catalog, words, has_aggregates=bool(called & functions.AGGREGATES)),
         asks_the_time=bool(clocks or lacks_a_time or texts & functions.TEXT_CLOCKS),
     )
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class TableRead:
-    """One occurrence of a table. With no `column`, all of it is read."""
+    """Some rows of one occurrence of a table. With no `column`, all of them."""
 
     table: str
     column: str = ""
     parameters: tuple[int, ...] = ()  # The placeholders that hold the column's values,
     output: int | None = None  # or else the place in each returned row that does.
+    used: frozenset[str] | None = None  # The columns that matter in those rows, if not all do.
 
 
 @dataclass

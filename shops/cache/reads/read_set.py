@@ -19,6 +19,7 @@ from .statements import understand
 from .values import as_texts, is_time
 
 MAX_TAGS = 1000
+MAX_COLUMN_TAGS = 100  # For one read. Past this, it depends on every column of its rows.
 
 KeyValues = dict[tuple[str, str], set[str]]  # By table and column.
 
@@ -30,6 +31,7 @@ class ReadSet:
     mark: Mark  # The oldest from which anything in it was read.
     rows: KeyValues = field(default_factory=lambda: defaultdict(set))
     whole_tables: set[str] = field(default_factory=set)
+    column_tags: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # By table.
     nested_tags: set[str] = field(default_factory=set)
     scopes: set[str] = field(default_factory=set)
     fresh_until: float = inf
@@ -45,8 +47,8 @@ class ReadSet:
     def refuse(self, cause: str) -> None:
         self.cause = self.cause or cause
 
-    def add_statement(self, alias: str, sql: str, params: Any, rows: Callable[[], Any]) -> None:
-        """Note a statement that has just run. `rows` gives what it returned."""
+    def add_statement(self, alias: str, sql: str, params: Any, rows: Callable[[int], Any]) -> None:
+        """Note a statement that has just run. `rows` gives up to so many of what it returned."""
         self.statements += 1
         if alias != self.database:
             return self.refuse(causes.other_database(alias, self.database))
@@ -76,10 +78,12 @@ class ReadSet:
 
     @property
     def tables(self) -> set[str]:
-        return self.whole_tables.union(table for table, _ in self.rows)
+        return self.whole_tables.union(self.column_tags, (table for table, _ in self.rows))
 
     def tags(self) -> tuple[str, ...]:
         found = self.nested_tags | set(map(tags.table, self.whole_tables))
+        for table in self.column_tags.keys() - self.whole_tables:
+            found.update(self.column_tags[table], [tags.bulk(table), tags.unnamed_rows(table)])
         for (table, column), values in self.rows.items():
             if table in self.whole_tables or len(values) > MAX_TAGS:
                 found.add(tags.table(table))
@@ -104,9 +108,14 @@ class ReadSet:
         if read.output is None:
             keys = [value for number in read.parameters for value in values[number]]
         else:
-            keys = [row[read.output] for row in rows()]
-        texts = as_texts(keys, table.kinds[read.column]) if read.column else None
-        if texts is None:
+            keys = [row[read.output] for row in rows(MAX_TAGS + 1)]
+        is_complete = read.column and (read.output is None or len(keys) <= MAX_TAGS)
+        texts = as_texts(keys, table.kinds[read.column]) if is_complete else None
+        if read.used is not None and len(read.used) * len(texts or ()) <= MAX_COLUMN_TAGS:
+            name = table.name
+            among = [tags.table(name)] if texts is None else tags.rows(name, read.column, texts)
+            self.column_tags[name].update(tags.columns(among, [tags.PRESENCE, *read.used]))
+        elif texts is None:
             self.whole_tables.add(table.name)
         else:
             self.rows[table.name, read.column] |= texts

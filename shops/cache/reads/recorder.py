@@ -45,9 +45,9 @@ def record(execute: Callable[..., Any], sql: Any, params: Any, many: bool, conte
     connection, cursor, text = context["connection"], context["cursor"], sql_text(sql)
     driver = cursor.cursor
 
-    def rows() -> list[Any]:
+    def rows(limit: int) -> list[Any]:
         with connection.wrap_database_errors:
-            return ReplayCursor.inside(cursor).read_ahead()
+            return ReplayCursor.inside(cursor).peek(limit)
 
     if read_set and many:
         read_set.refuse(causes.NOT_A_READ)
@@ -55,8 +55,7 @@ def record(execute: Callable[..., Any], sql: Any, params: Any, many: bool, conte
         read_set.add_statement(connection.alias, text, params, rows)
     # psycopg2's server-side cursors have a name, and no description until they are read.
     elif so_far and (cursor.description or getattr(driver, "name", None)):
-        with connection.wrap_database_errors:
-            so_far.add_rows(text, ReplayCursor.inside(cursor).peek(so_far.rows_left + 1))
+        so_far.add_rows(text, rows(so_far.rows_left + 1))
     return cursor.cursor if result is driver else result
 
 

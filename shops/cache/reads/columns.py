@@ -1,0 +1,30 @@
+"""Which columns of a table a query uses. A write to any other cannot change its result."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from ..changes.catalog import Table
+
+
+def columns_used(
+    select: exp.Select, alias: str, table: Table, words: Counter[str], but_for: Iterable[exp.Expr]
+) -> frozenset[str] | None:
+    """Those that are named anywhere but in these outputs, or None if it may use them all.
+
+    It goes by the statement's words, since the parser takes a few columns for something else.
+    """
+    if any(not isinstance(star.parent, exp.Count) for star in select.find_all(exp.Star)):
+        return None
+    for column in select.find_all(exp.Column):
+        if column.table.lower() in ("", alias) and column.name.lower() not in table.kinds:
+            return None  # It may be the whole row, or a hidden column.
+    words = words.copy()
+    for output in but_for:
+        name = output.unalias().name.lower()
+        # Under another name, an output may be used elsewhere.
+        if isinstance(output.unalias(), exp.Column) and output.output_name.lower() == name:
+            words[name] -= 2 if output.alias else 1
+    used = frozenset(name for name in table.kinds if words[name] > 0)
+    return used if used.issubset(table.compared) else None
