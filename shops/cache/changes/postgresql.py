@@ -22,43 +22,50 @@ _TURNED_AWAY = re.compile(r"too many|connection slots|no more connections|authen
 # paired wrongly, more columns would only seem changed. A trigger cannot read a virtual column.
 _FUNCTION_BODY = f"""
 DECLARE
-  query CONSTANT text := 'SELECT array(SELECT json_build_object(%s)::text FROM %s r LIMIT {MAX_ROWS + 1})';
-  numbered CONSTANT text := '(SELECT row_number() OVER () shopcache_place, * FROM %s r LIMIT {MAX_ROWS + 1})';
-  old_source CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' ELSE 'old_rows' END;
-  new_source CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END;
-  changed text;
-  pairs text;
+  numbered CONSTANT text := '(SELECT row_number() OVER () shopcache_place, * FROM %s r)';
+  old_source text := 'old_rows';
+  new_source text := 'new_rows';
+  how_many bigint;
   present int;
-  before text[] := array[]::text[];
-  after text[] := array[]::text[];
+  old_keys text;
+  new_keys text;
+  tests text;
+  changes text[];
 BEGIN
-  SELECT string_agg(format('%L, r.%I::text', lower(attname), attname), ', '), count(*)
-  INTO pairs, present
-  FROM pg_attribute WHERE attrelid = TG_RELID AND lower(attname) = ANY (TG_ARGV[1:]);
-  IF TG_OP <> 'TRUNCATE' AND present = TG_NARGS - 1 THEN
-    IF TG_OP = 'UPDATE' THEN
-      SELECT string_agg(format(CASE attgenerated WHEN 'v' THEN '%2$L'
-        ELSE 'CASE WHEN record_image_ne(ROW(o.%1$I), ROW(n.%1$I)) THEN %2$L END' END,
-        attname, lower(attname)), ', ')
-      INTO changed FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped;
-      EXECUTE format(
-        'SELECT to_json(array_remove(array(SELECT DISTINCT unnest(ARRAY[%s]) FROM %s o JOIN %s n USING (shopcache_place)), NULL))',
-        changed, format(numbered, old_source), format(numbered, new_source)) INTO changed USING OLD, NEW;
-      pairs := concat_ws(', ', pairs, format('%L, %L::json', '{CHANGED_COLUMNS}', changed));
-    END IF;
-    IF TG_OP <> 'INSERT' THEN
-      EXECUTE format(query, pairs, old_source) INTO before USING OLD, NEW;
-    END IF;
-    IF TG_OP <> 'DELETE' THEN
-      EXECUTE format(query, pairs, new_source) INTO after USING OLD, NEW;
-    END IF;
-    IF greatest(cardinality(before), cardinality(after)) <= {MAX_ROWS} THEN
-      INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name, key_values)
-      SELECT DISTINCT TG_ARGV[0], each_row FROM unnest(before || after) each_row;
-      RETURN NULL;
-    END IF;
+  SELECT count(*) FILTER (WHERE is_key),
+    string_agg(format('%L, o.%I::text', name, attname), ', ') FILTER (WHERE is_key),
+    string_agg(format('%L, n.%I::text', name, attname), ', ') FILTER (WHERE is_key),
+    string_agg(format(CASE attgenerated WHEN 'v' THEN '%1$L'
+      ELSE 'CASE WHEN record_image_ne(ROW(o.%2$I), ROW(n.%2$I)) THEN %1$L END' END, name, attname), ', ')
+  INTO present, old_keys, new_keys, tests
+  FROM (SELECT attname, attgenerated, lower(attname) AS name, lower(attname) = ANY (TG_ARGV[1:]) is_key
+        FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped) a;
+  IF TG_OP = 'TRUNCATE' OR present <> TG_NARGS - 1 THEN
+    how_many := {MAX_ROWS + 1};
+  ELSIF TG_LEVEL = 'ROW' THEN
+    SELECT 1, '(SELECT ($1).*)', '(SELECT ($2).*)' INTO how_many, old_source, new_source;
+  ELSIF TG_OP = 'INSERT' THEN
+    SELECT count(*) INTO how_many FROM (SELECT FROM new_rows LIMIT {MAX_ROWS + 1}) r;
+  ELSE
+    SELECT count(*) INTO how_many FROM (SELECT FROM old_rows LIMIT {MAX_ROWS + 1}) r;
   END IF;
-  INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name) VALUES (TG_ARGV[0]);
+  IF how_many > {MAX_ROWS} THEN
+    INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name) VALUES (TG_ARGV[0]);
+  ELSIF how_many > 0 THEN
+    EXECUTE format('SELECT array(%s)', CASE TG_OP
+      WHEN 'INSERT' THEN format('SELECT json_build_object(%s)::text FROM %s n', new_keys, new_source)
+      WHEN 'DELETE' THEN format('SELECT json_build_object(%s)::text FROM %s o', old_keys, old_source)
+      ELSE format('SELECT unnest(ARRAY[json_build_object(%2$s)::text, json_build_object(%3$s)::text])
+                   FROM %4$s, array_remove(ARRAY[%1$s], NULL) c (names)',
+        tests,
+        concat_ws(', ', old_keys, $$'{CHANGED_COLUMNS}', c.names$$),
+        concat_ws(', ', new_keys, $$'{CHANGED_COLUMNS}', c.names$$),
+        CASE how_many WHEN 1 THEN format('%s o, %s n', old_source, new_source)
+        ELSE format(numbered || ' o JOIN ' || numbered || ' n USING (shopcache_place)', old_source, new_source) END)
+      END) INTO changes USING OLD, NEW;
+    INSERT INTO {{schema}}.{CHANGE_TABLE} (table_name, key_values)
+    SELECT DISTINCT TG_ARGV[0], change FROM unnest(changes) change;
+  END IF;
   RETURN NULL;
 END"""  # noqa: E501
 
