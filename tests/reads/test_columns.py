@@ -6,6 +6,7 @@ from django.db.models import Value
 from django.db.models.functions import Replace
 
 from shops.cache.changes.drain import MAX_COLUMN_TAGS
+from shops.cache.reads.narrowing import MAX_PAGE
 from shops.cache.reads.read_set import MAX_COLUMN_TAGS as MAX_COLUMNS_READ
 from shops.cache.reads.read_set import MAX_TAGS
 from tests.cache.support import postgresql_only, sql, sqlite_only
@@ -93,19 +94,21 @@ def test_a_count_outlives_updates_to_columns_that_it_does_not_name(books, functi
 
 
 def test_a_list_too_long_to_name_its_rows_sees_a_change_to_its_last(function_of):
-    *_, last = Tag.objects.bulk_create(Tag() for _ in range(MAX_TAGS + 5))
+    *_, last = Tag.objects.bulk_create(Tag() for _ in range(MAX_PAGE + 5))
     name = function_of(lambda: [each.name for each in Tag.objects.order_by("pk")][-1])
     assert name.is_stored()
     update(last, name="last")()
     assert name.get() == "last"
 
 
-def test_a_join_too_long_to_name_its_rows_sees_a_change_to_its_last(function_of):
+def test_a_long_join_depends_on_just_the_few_rows_that_it_leads_to(function_of):
     first, last = AuthorFactory.create_batch(2)
     Book.objects.bulk_create(Book(author=each) for each in [*[first] * (MAX_TAGS + 5), last])
     rows = Book.objects.values_list("author", "author__name").order_by("pk")
     name = function_of(lambda: list(rows.all())[-1][1])
-    assert name.is_stored()
+    name.get()
+    update(AuthorFactory(), name="Eliot")()
+    assert (name.get(), name.loads) == (last.name, 1)
     update(last, name="Woolf")()
     assert name.get() == "Woolf"
 

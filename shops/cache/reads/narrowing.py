@@ -14,6 +14,8 @@ from ..changes.catalog import Catalog, Kind, Table
 from .columns import columns_used
 from .plan import TableRead
 
+MAX_PAGE = 250  # To name more rows than this costs more than it is likely to save.
+
 Column = tuple[str, str]  # An alias in FROM, and one of its columns.
 
 
@@ -119,7 +121,7 @@ class Scope:
         used = columns_used(self._select, alias, table, words, only_shown)
         for key in table.recorded[:1] if used is not None else ():
             if key in table.not_null and (shown := self._returned(table, key, ((alias, key),))):
-                return [replace(among, used=used), shown]
+                return [replace(among, used=used), replace(shown, most_rows=MAX_PAGE)]
         return []
 
     def _returned(self, table: Table, key: str, holders: tuple[Column, ...]) -> TableRead | None:

@@ -11,6 +11,7 @@ class TableRead:
     column: str = ""
     parameters: tuple[int, ...] = ()  # The placeholders that hold the column's values,
     output: int | None = None  # or else the place in each returned row that does.
+    most_rows: int = 2**31 - 2  # If more than this are returned, all of the table is read.
     used: frozenset[str] | None = None  # The columns that matter in those rows, if not all do.
 
 

@@ -108,8 +108,8 @@ class ReadSet:
         if read.output is None:
             keys = [value for number in read.parameters for value in values[number]]
         else:
-            keys = [row[read.output] for row in rows(MAX_TAGS + 1)]
-        is_complete = read.column and (read.output is None or len(keys) <= MAX_TAGS)
+            keys = [row[read.output] for row in rows(read.most_rows + 1)]
+        is_complete = read.column and len(keys) <= read.most_rows
         texts = as_texts(keys, table.kinds[read.column]) if is_complete else None
         if read.used is not None and len(read.used) * len(texts or ()) <= MAX_COLUMN_TAGS:
             name = table.name
