@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from statistics import median, quantiles
 from time import perf_counter
 
-from benchmarks.names import ADMIN, WrongAnswer, opening
+from benchmarks.names import ADMIN, CATEGORIES, WrongAnswer, opening
 from tests.servers import HOST
 
 CONNECTIONS = 32
@@ -62,6 +62,11 @@ def shop(pk, *expected, **options):
 
 def patch(pk, sold):
     return shop(pk, b'"sold":%d,' % sold, method="PATCH", user=ADMIN, body={"sold": sold})
+
+
+def new_shop(pk, sold):
+    body = {"name": f"Shop near {pk}", "category": f"category {pk % CATEGORIES}", "sold": sold}
+    return request("/api/shops/", method="POST", statuses=(201,), user=ADMIN, body=body)
 
 
 def page(query, *expected):

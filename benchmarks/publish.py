@@ -8,20 +8,36 @@ from pathlib import Path
 from benchmarks import chart
 from benchmarks.client import CONNECTIONS
 from benchmarks.lab import WORKERS
-from benchmarks.plan import RESULTS, TURNS, result_file
-from benchmarks.report import Result
+from benchmarks.names import OURS
+from benchmarks.plan import POSTGRESQL, RESULTS, SQLITE, TURNS, result_file
+from benchmarks.report import Result, markdown, number
 from tests.servers import ROOT
 
 # What lies between <!-- NAMES --> and <!-- end --> is replaced.
 BLOCK = re.compile(r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
+# Figures that a run prints, but that the page leaves out.
+DETAILS = re.compile(
+    r"% of one|as measured|after (0|50,000) ids|(tags|value): a process's|token.*p99"
+)
 
 
 def text_for(names, results):
-    """For one marked place: the tables of these sections, or the `setting`."""
+    """For one marked place: the table of these sections, or the `setting`."""
     if names == ["setting"]:
         return f"Measured on {'; '.join(dict.fromkeys(each.setting for each in results))}."
-    tables = [each.table(brief=True) for name in names for each in results if each.section == name]
-    return "\n\n".join(tables) or "Not measured."
+    figures = {POSTGRESQL: {}, SQLITE: {}}
+    for name in names:
+        for result in (each for each in results if each.section == name):
+            figures[result.database] |= {each.label: each for each in result.figures}
+    lines = [["", OURS, "Beside it", "Ratio", f"On {SQLITE}"], ["---"] * 5]
+    for label, figure in figures[POSTGRESQL].items():
+        if not DETAILS.search(label):
+            others = figure.rivals() or [name for name in figure.samples if name != OURS]
+            beside = ", ".join(f"{name} {number(figure.median(name))}" for name in others)
+            twin = figures[SQLITE].get(label)
+            on_sqlite = twin.ratios() if twin else ""
+            lines.append([label, number(figure.median(OURS)), beside, figure.ratios(), on_sqlite])
+    return markdown(lines)
 
 
 def main():
@@ -37,7 +53,7 @@ def main():
 
     page = options.docs / "benchmarks.md"
     page.write_text(
-        BLOCK.sub(lambda m: f"{m[1]}{text_for(m[2].split(), results)}\n\n{m[3]}", page.read_text())
+        BLOCK.sub(lambda m: f"{m[1]}{text_for(m[2].split(), results)}\n{m[3]}", page.read_text())
     )
     if hits := next((each for each in results if each.section == "hits"), None):
         subtitle = (

@@ -14,13 +14,21 @@ class Figure:
     against: list[list[str]] = field(default_factory=list)  # Ours is set beside the best of each.
     more_is_better: bool = False
 
+    def median(self, name):
+        return median(self.samples[name])
+
+    def best(self, names):
+        return (max if self.more_is_better else min)(names, key=self.median)
+
+    def rivals(self):
+        return list(dict.fromkeys(map(self.best, self.against)))
+
     def ratios(self):
         """Our median as a multiple of each rival's, in bold where the rival is ahead."""
-        medians = {name: median(values) for name, values in self.samples.items()}
-        best, texts = max if self.more_is_better else min, []
-        for rival in dict.fromkeys(best(group, key=medians.get) for group in self.against):
-            text = f"{number(medians[OURS] / medians[rival])}x {rival}"
-            texts.append(text if best(OURS, rival, key=medians.get) == OURS else f"**{text}**")
+        texts = []
+        for rival in self.rivals():
+            text = f"{number(self.median(OURS) / self.median(rival))}x {rival}"
+            texts.append(text if self.best([OURS, rival]) == OURS else f"**{text}**")
         return ", ".join(texts)
 
 
@@ -41,17 +49,19 @@ class Result:
         saved = json.loads(path.read_text())
         return cls(**saved | {"figures": [Figure(**each) for each in saved["figures"]]})
 
-    def table(self, *, brief=False):
-        """In Markdown. A brief one has only the medians."""
-        cell = (lambda samples: number(median(samples))) if brief else spread
+    def table(self):
         names = list(dict.fromkeys(name for each in self.figures for name in each.samples))
         lines = [[f"On {self.database}", *names, "Ratio"], ["---"] * (len(names) + 2)]
         for figure in self.figures:
-            cells = [cell(figure.samples[n]) if n in figure.samples else "" for n in names]
+            cells = [spread(figure.samples[n]) if n in figure.samples else "" for n in names]
             lines.append([figure.label, *cells, figure.ratios()])
         if not any(figure.against for figure in self.figures):
             lines = [cells[:-1] for cells in lines]
-        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        return markdown(lines)
+
+
+def markdown(lines):
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def number(value):

@@ -28,12 +28,14 @@ def test_a_quick_run_times_every_peer_and_fills_in_the_page_and_the_chart(tmp_pa
     wrk.program()
     shutil.copy(ROOT / "docs/benchmarks.md", tmp_path)
 
-    printed = python("benchmarks", "hits", "--quick", "--database=sqlite", f"--results={tmp_path}")
+    printed = python(
+        "benchmarks", "hits", "--quick", "--database=postgresql", f"--results={tmp_path}"
+    )
     python("benchmarks.publish", f"--results={tmp_path}", f"--docs={tmp_path}")
 
-    result = Result.load(tmp_path / "hits-sqlite.json")
+    result = Result.load(tmp_path / "hits-postgresql.json")
     assert result.table() in printed
-    assert result.table(brief=True) in (tmp_path / "benchmarks.md").read_text()
+    assert result.figures[0].ratios() in (tmp_path / "benchmarks.md").read_text()
     drawn = {element.text for element in ElementTree.parse(tmp_path / "speed.svg").iter()}
     for name in [names.OURS, names.EMPTY, *hits.SHOP[-1]]:
         (rate,) = result.figures[0].samples[name]

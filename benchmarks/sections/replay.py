@@ -1,4 +1,4 @@
-"""A whole site's traffic, with PATCHes of shops among the reads."""
+"""A whole site's traffic, with writes of shops among the reads."""
 
 import random
 from collections import defaultdict
@@ -19,12 +19,14 @@ from benchmarks.names import (
 from benchmarks.report import Figure, column
 
 REQUESTS = 2000
-# Each turn empties the cache and plays the same reads four times, with this percentage of writes.
+# Each turn empties the cache and plays the same reads again and again, with this percentage of
+# these writes. A new shop is our worst, since any list might have to show it.
 PASSES = {
-    "From cold, 1% writes": 1,
-    "Warm, 0.2% writes": 0.2,
-    "Warm, 1% writes": 1,
-    "Warm, 10% writes": 10,
+    "From cold, 1% writes": (1, client.patch),
+    "Warm, 0.2% writes": (0.2, client.patch),
+    "Warm, 1% writes": (1, client.patch),
+    "Warm, 10% writes": (10, client.patch),
+    "Warm, 1% new shops": (1, client.new_shop),
 }
 ORDERINGS = ["id", "-rating", "avg_price", "-sold", "name"]
 
@@ -34,24 +36,23 @@ def run(lab):
     turns, written = defaultdict(count), defaultdict(lambda: defaultdict(list))
 
     def turn(name):
-        site, figures = lab[name].site, {}
+        site, figures = lab[name].site, {"stale": 0}
         pick = random.Random(next(turns[name]))  # Other writes in each turn, the same for all.
         client.play(site, [client.shop(1)] * 64)  # It has been idle since its last turn.
         lab[name].empty_cache()
-        for label, percent in PASSES.items():
-            answers = client.play(site, with_writes(reads, percent, pick))
-            figures[label, "rate"] = client.per_second(answers)
-            figures[label, "stale"] = count_stale(answers, written[name])
+        for label, (percent, write) in PASSES.items():
+            answers = client.play(site, with_writes(reads, percent, write, pick))
+            figures[label] = client.per_second(answers)
+            figures["stale"] += count_stale(answers, written[name])
         return figures
 
     results = lab.in_turns([OURS, *SITE_CACHES, NO_CACHE], turn)
     against = [SITE_CACHES, [CACHEOPS, CACHALOT], [NO_CACHE]]
     for label in PASSES:
-        rates = column(results, (label, "rate"))
+        rates = column(results, label)
         yield Figure(f"{label}, requests a second", rates, against, more_is_better=True)
-    for label in PASSES:
-        stale = {name: [sum(each)] for name, each in column(results, (label, "stale")).items()}
-        yield Figure(f"{label}, stale answers in {lab.turns * len(reads):,} requests", stale)
+    stale = {name: [sum(each)] for name, each in column(results, "stale").items()}
+    yield Figure(f"Stale answers in {lab.turns * len(PASSES) * len(reads):,} requests", stale)
 
 
 def zipf(pick, population, length):
@@ -98,10 +99,10 @@ def queries(pick):
     )
 
 
-def with_writes(reads, percent, pick):
+def with_writes(reads, percent, write, pick):
     requests = [request for request, _ in reads]
     for place in pick.sample(range(len(reads)), round(len(reads) * percent / 100)):
-        requests[place] = client.patch(reads[place][1], sold=pick.randrange(10_000))
+        requests[place] = write(reads[place][1], sold=pick.randrange(10_000))
     return requests
 
 

@@ -92,11 +92,19 @@ def shop(request, pk):
     return read_shop(request, pk=pk)
 
 
+read_shops, add_shop = cached_view(Shops.as_view(), rows_of_page), ShopList.as_view()
+
+
+@csrf_exempt
+def shops(request):
+    return (read_shops if request.method == "GET" else add_shop)(request)
+
+
 orders.place_order = sellers.place_order
 urlpatterns = [
     path("api/shops/<int:pk>/", shop),
     path("api/empty/<int:pk>/", empty),
-    path("api/shops/", cached_view(Shops.as_view(), rows_of_page)),
+    path("api/shops/", shops),
     path("api/offers/<int:pk>/", cached_view(OneOffer.as_view(), rows_of_offer)),
     path("api/shops/<int:pk>/offers/", cached_view(Offers.as_view(), rows_of_offers)),
     path("api/stock/<int:pk>/", StockShop.as_view()),
