@@ -5,6 +5,8 @@ from django.db import connection
 from django.db.models import Value
 from django.db.models.functions import Replace
 
+from shops.cache.changes import triggers
+from shops.cache.changes.catalog import MAX_ROWS
 from shops.cache.changes.drain import MAX_COLUMN_TAGS
 from shops.cache.reads.narrowing import MAX_PAGE
 from shops.cache.reads.read_set import MAX_COLUMN_TAGS as MAX_COLUMNS_READ
@@ -140,16 +142,15 @@ def test_a_column_inside_a_json_operator_counts(function_of):
 
 
 @pytest.fixture
-def add_column(undo):
+def add_column(zoo):
     def add(definition, *, then_migrate=True):
-        undo("ALTER TABLE zoo_tag DROP COLUMN more")
-        if connection.vendor == "sqlite":
-            undo("DROP TRIGGER shopwatch_zoo_tag_update")
         sql(f"ALTER TABLE zoo_tag ADD COLUMN more {definition}")
         if then_migrate:
             install_triggers()
 
-    return add
+    yield add
+    triggers.lift(connection)
+    sql("ALTER TABLE zoo_tag DROP COLUMN more")
 
 
 @pytest.mark.parametrize(
@@ -191,3 +192,44 @@ def test_a_column_added_by_hand_is_cached_and_its_changes_are_seen(add_column, f
     assert cache.is_stored()
     sql("UPDATE zoo_tag SET more = 1")
     assert cache.get() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id, copies AS title FROM zoo_book ORDER BY title DESC, id LIMIT 1",
+        "SELECT id, copies FROM zoo_book ORDER BY 2 DESC, id LIMIT 1",
+        "SELECT * FROM (SELECT id, copies FROM zoo_book) b ORDER BY 2 DESC, 1 LIMIT 1",
+        "SELECT * FROM (SELECT id, copies FROM zoo_book WHERE author_id = %s LIMIT 9) b "
+        "ORDER BY 2 DESC, 1 LIMIT 1",
+        "SELECT * FROM (SELECT * FROM zoo_book) b ORDER BY 3 DESC, 1 LIMIT 1",
+    ],
+)
+def test_a_column_that_chooses_under_another_name_or_none_counts(books, function_of, query):
+    top = function_of(raw(query, [books[0].author_id] * query.count("%s")))
+    assert top.is_stored()
+    update(books[2], copies=7)()
+    assert top.get()[0][0] == books[2].pk
+
+
+@postgresql_only
+def test_a_query_that_uses_the_whole_row_uses_every_column(books, function_of):
+    count = function_of(raw("SELECT count(*) FROM zoo_book b WHERE b::text LIKE '%Amelia%'"))
+    assert count.is_stored()
+    update(books[0], title="Amelia")()
+    assert count.get() == [(1,)]
+
+
+def test_a_page_sees_a_write_of_too_many_rows_to_record(first_page, books):
+    many = [Book(author=books[0].author, title="Amelia") for _ in range(MAX_ROWS + 1)]
+    Book.objects.bulk_create(many)
+    assert first_page.get() == [("Amelia", 1)]
+
+
+def test_a_returned_row_whose_only_key_is_null_still_counts(add_column, function_of, monkeypatch):
+    monkeypatch.setattr(triggers, "key_columns", lambda model: ["more"])  # As with a date for a pk.
+    add_column("integer")
+    tag, cache = Tag.objects.create(), function_of(raw("SELECT more, name FROM zoo_tag"))
+    assert cache.is_stored()
+    update(tag, name="new")()
+    assert cache.get() == [(None, "new")]
