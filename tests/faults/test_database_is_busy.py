@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from shops.cache.changes.catalog import CHANGE_TABLE
+from shops.cache.engine.freshness import DUE_S
 from shopsite.database import THREADS_PER_WORKER
 from tests.faults.deployment import Deployment
 from tests.faults.stage import at_once, source
@@ -118,6 +119,44 @@ def test_a_slow_connect_is_slow_and_right(link, site, outside, monkeypatch):
     sleep(P4_S)
 
     assert (site.name(), site.get(999_999).status) == ("new", 404)
+
+
+@pytest.mark.parametrize("while_connecting", [False, True])
+def test_a_process_that_was_stopped_does_not_take_that_for_a_hang(
+    link, site, outside, while_connecting
+):
+    sleep(DUE_S)
+    if while_connecting:
+        link.cut()
+        link.restore()
+    link.black_hole()
+    with ThreadPoolExecutor() as threads:
+        threads.submit(site.get, 2)  # This starts a round.
+        sleep(0.3)
+        site.freeze()
+        outside.execute(RENAME)
+        sleep(P4_S + 0.5)
+        site.thaw()
+        name = threads.submit(site.name)
+        sleep(0.4)  # As if the round's thread were the last to be given a core.
+        link.restore()
+        assert name.result() == "new"
+
+
+def test_a_hang_that_ended_while_a_process_was_stopped_is_no_excuse(link, served, outside):
+    served.cache_as("old")
+    link.black_hole()
+    wait_until(lambda: served.health() == "down")
+    served.freeze()
+    outside.execute(RENAME)
+    sleep(P4_S)
+    served.thaw()
+    with ThreadPoolExecutor() as threads:
+        name = threads.submit(served.name)
+        sleep(0.4)
+        link.restore()
+        assert name.result() == "new"
+    wait_until(lambda: served.health() == "ok")
 
 
 def test_a_worker_holds_no_more_connections_than_its_pool_and_one(site, outside):

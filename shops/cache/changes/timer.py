@@ -56,6 +56,8 @@ class Timer:
                 if stamp == self._catalog_of[0]:
                     return epoch
                 self.close_if_idle(0)  # It may be to a SQLite file that has been replaced.
+        with suppress(NoAnswer):  # Connecting also times out if this process is held up.
+            return self._use(self._new_connection())
         return self._use(self._new_connection())
 
     def close_if_idle(self, idle_s: float | None = None) -> None:

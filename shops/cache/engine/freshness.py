@@ -18,7 +18,7 @@ DUE_S = 1  # From this age of the last round, another runs in the background.
 OVERDUE_S = 2  # From this age, readers wait for it.
 PATIENCE_S = 2  # How long they wait for one round.
 SILENT_S = 1.5  # If nobody has then had an answer for this long, the database hangs.
-GLANCE_S = 0.1  # The least that they wait, in case it is this process that was held up.
+GLANCE_S = 0.1  # They look up from waiting this often.
 ABANDON_S = 5  # A round this old is left to itself, since only its connection may be dead.
 
 
@@ -102,16 +102,25 @@ class Freshness:
         return is_late and self.database_is_down
 
     def _outwait(self, current: Round) -> bool:
-        """Whether the round ended in time. If not, it begins the outage that explains why."""
-        known = self.database_outage.active or self.drain_outage.active
-        left_s = current.waiting_since + PATIENCE_S - monotonic()
-        if current.over.wait(max(left_s, 0 if known else GLANCE_S)):
-            return True
-        if monotonic() > self._last_answer() + SILENT_S:
-            self.database_outage.begin(f"No answer within {PATIENCE_S} s.")
-        else:
-            self.drain_outage.begin(f"A drain has taken over {PATIENCE_S} s.")
-        return False
+        """Whether the round ended in time. If not, it begins the outage that explains why.
+
+        The clock also runs while this process is stopped or starved, and cannot hear an answer.
+        So silence is counted in glances, and a verdict of "down" that is not renewed lapses.
+        """
+        silent_s = 0.0
+        while not current.over.is_set():
+            now, answered_at = monotonic(), self._last_answer()
+            if now >= current.waiting_since + PATIENCE_S:
+                if now <= answered_at + SILENT_S:
+                    self.drain_outage.begin(f"A drain has taken over {PATIENCE_S} s.")
+                    return False
+                was_just_down = now < self.database_outage.failed_at + OVERDUE_S
+                if silent_s >= SILENT_S or (was_just_down and self.database_is_down):
+                    self.database_outage.begin(f"No answer within {PATIENCE_S} s.")
+                    return False
+            current.over.wait(GLANCE_S)
+            silent_s = silent_s + GLANCE_S if self._last_answer() == answered_at else 0
+        return True
 
     def _ensure_round(self, unless_since: float) -> Round:
         """The round under way, or one that began late enough, or else a new one."""
