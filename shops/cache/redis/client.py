@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha1
 from importlib.resources import files
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from redis import RedisCluster, SentinelConnectionPool
@@ -19,6 +20,7 @@ from .backend import redis_backend
 T = TypeVar("T")
 
 SENTINEL_RETRY_S = 1
+SENTINEL_TIME_SHARE = 0.01  # At most this much of the time goes on retrying one that hangs.
 _SCRIPT = (files(__package__) / "cache.lua").read_text()
 
 
@@ -28,7 +30,7 @@ class Client:
         self.outage = Outage("Redis is down, so the cache is bypassed", "Redis is back.")
         self.refusals = Outage("Redis refuses to store entries", "Redis stores entries again.")
         self._sentinels_choice: tuple[str, int] | None = None
-        self._ask_sentinel_at = 0.0
+        self._ask_sentinel_at = self._ask_in_order_at = 0.0
 
     @cached_property
     def backend(self) -> Any:
@@ -111,10 +113,30 @@ class Client:
             return
         before = self._sentinels_choice or pool.master_address
         try:
-            named = pool.get_master_address()  # This drops the connections to any other.
+            named = self._ask_sentinels(pool)
         except MasterNotFoundError:  # The primary may well outlive its Sentinels.
             self._ask_sentinel_at = monotonic() + SENTINEL_RETRY_S
             return
         if before not in (None, named):
             self.run("new_epoch")  # The new one has not heard what we told the old.
         self._sentinels_choice = named
+
+    def _ask_sentinels(self, pool: SentinelConnectionPool) -> tuple[str, int]:
+        """Sentinels disagree during a failover, so every process must ask the same one first.
+
+        redis-py would stay for good with whichever answered while the first was away.
+        """
+        began = monotonic()
+        if in_order := began >= self._ask_in_order_at:
+            pool.sentinel_manager.sentinels = list(self._sentinels)
+        named = pool.get_master_address()  # This drops the connections to any other primary.
+        if in_order:
+            self._ask_in_order_at = began + (monotonic() - began) / SENTINEL_TIME_SHARE
+        return named
+
+    @cached_property
+    def _sentinels(self) -> list[Any]:
+        def address(sentinel: Any) -> tuple[str, int]:
+            return itemgetter("host", "port")(sentinel.get_connection_kwargs())
+
+        return sorted(self.redis.connection_pool.sentinel_manager.sentinels, key=address)
