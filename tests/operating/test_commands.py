@@ -225,9 +225,13 @@ def test_warming_says_how_far_it_got_when_redis_goes_down(link, shops, monkeypat
     assert run("warm_cache").err.startswith("Warmed 0 of 3 shops. Redis is")
 
 
-@pytest.mark.parametrize("policy", ["allkeys-lru", "noeviction"])
-def test_warming_more_than_redis_holds_says_how_many_are_cached(settings, monkeypatch, policy):
-    monkeypatch.setattr(rows, "KEYS_PER_CALL", 10)
+@pytest.mark.parametrize(
+    ("policy", "batch"), [("allkeys-lru", 10), ("allkeys-lru", 200), ("noeviction", 10)]
+)
+def test_warming_more_than_redis_holds_says_how_many_are_cached(
+    settings, monkeypatch, policy, batch
+):
+    monkeypatch.setattr(rows, "KEYS_PER_CALL", batch)
     images = [f"https://example.com/{'x' * 1000}"] * 10
     shops = Shop.objects.bulk_create(ShopFactory.build_batch(200, category=None, images=images))
     with RedisServer("--maxmemory-policy", policy) as small, small.client() as client:
@@ -239,4 +243,4 @@ def test_warming_more_than_redis_holds_says_how_many_are_cached(settings, monkey
     assert held < 200
     assert result.status == 1
     assert result.err.startswith(f"Warmed {held} of 200 shops.")
-    assert "Redis" in result.err
+    assert ("Redis" if policy == "noeviction" else "Redis is full") in result.err

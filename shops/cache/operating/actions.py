@@ -19,7 +19,7 @@ def warm(
     cache: ModelCache, pks: Iterable[Any], progress: Callable[[list[Any]], Iterable[Any]] = iter
 ) -> str:
     """Give each row a right entry: load those that are not cached, and replace the wrong."""
-    pks, warmed = list(pks), 0
+    pks, warmed, evicted = list(pks), 0, None
     try:
         catch_up(cache.database)
         evicted = _evictions(cache)
@@ -27,12 +27,15 @@ def warm(
             cache.invalidate(audit.differences(cache, stored(cache, batch)))
             warmed += cache.warm(batch)
         if _evictions(cache) > evicted and _still_cached(cache, pks) < warmed:
-            raise Unavailable("Redis is full, and evicted the rest.")
+            raise Unavailable("Some entries are gone.")
     except Unavailable as error:
+        why = str(error)
         with suppress(RedisDown):
             warmed = _still_cached(cache, pks)
+            if evicted is not None and _evictions(cache) > evicted:
+                why += " Redis is full, and is evicting keys."
         total = counted(cache.model, len(pks))
-        raise Unavailable(f"Warmed {warmed:,} of {total}. {error}") from error
+        raise Unavailable(f"Warmed {warmed:,} of {total}. {why}") from error
     return f"Warmed {counted(cache.model, warmed)}."
 
 

@@ -191,6 +191,7 @@ class Section:
             f"Bypassed: {recent.events['bypass']:,}."
         )
         if recent.causes:
+            text += " Some could not be cached."
             return Finding(subject, "warning", text, "Some reads cannot be cached: see why below")
         # A few reads are bypassed in good health: those that a write overtook.
         if recent.events["error"] or recent.events["bypass"] > recent.reads / 20:
