@@ -18,7 +18,7 @@ def no_reports_by_timer(monkeypatch):
 
 def traffic(counts=None):
     counts = statistics.totals("default") if counts is None else counts
-    return statistics.Traffic.of(counts, ["shops.Shop"])
+    return statistics.Traffic(counts["shops.Shop"])
 
 
 def test_the_reads_of_all_processes_add_up_by_tier(shops, new_process):
@@ -26,7 +26,8 @@ def test_the_reads_of_all_processes_add_up_by_tier(shops, new_process):
     new_process().get(shops[0].pk)
     wait_until(lambda: traffic().reads == 2)
     assert traffic().events == Counter(rebuilt=1, stored=1, redis=1)
-    assert traffic(sum(statistics.last_hour("default").values(), Counter())) == traffic()
+    minutes = statistics.last_hour("default").values()
+    assert statistics.Traffic.sum(each["shops.Shop"] for each in minutes) == traffic()
     assert statistics.most_read(shop_cache, 5) == {shops[0].pk: 2}
 
 

@@ -17,24 +17,20 @@ from .rows import batches
 from .states import catch_up, stored
 
 
-class ScanForbidden(Exception):
-    """An ACL does not let us list keys."""
-
-
-def stored_pks(cache: ModelCache) -> set[Any]:
-    """The id of all that Redis holds for this model, for any caller and with or without a row."""
+def stored_pks(cache: ModelCache) -> set[Any] | None:
+    """Each id that Redis holds, for any caller and with or without a row. None without SCAN."""
     client = wiring_of(cache.database).client
     start = client.attempt(lambda: f"{client.prefix}value:{cache.declaration.label}:")
     pattern = re.sub(r"([*?[\]\\])", r"\\\1", start) + "*"
 
-    def scan() -> set[Any]:
+    def scan() -> set[Any] | None:
         pks = set()
         try:
             for key in client.primary.scan_iter(pattern, 1000):
                 with suppress(ValidationError, UnicodeError):  # Not ours, so no read can reach it.
                     pks.add(cache.ids.pk(key.decode().removeprefix(start).rpartition(":")[0]))
         except NoPermissionError:
-            raise ScanForbidden from None
+            return None
         return pks
 
     return client.attempt(scan)

@@ -31,15 +31,15 @@ def health(database: str) -> Health:
     with suppress(RedisDown):  # The client has noted the outage.
         info = wiring.client.info()
     return Health(
-        redis_problem=_cause(wiring.client.outage),
-        database_problem=_cause(wiring.freshness.database_outage),
-        drain_problem=_cause(wiring.freshness.drain_outage),
-        trigger_problem=_cause(wiring.timer.trigger_outage),
+        redis_problem=cause_of(wiring.client.outage),
+        database_problem=cause_of(wiring.freshness.database_outage),
+        drain_problem=cause_of(wiring.freshness.drain_outage),
+        trigger_problem=cause_of(wiring.timer.trigger_outage),
         backlog=wiring.timer.backlog,
         redis_round_trip_s=monotonic() - sent,
         redis_info=info,
     )
 
 
-def _cause(outage: Outage) -> str:
+def cause_of(outage: Outage) -> str:
     return outage.cause if outage.active else ""

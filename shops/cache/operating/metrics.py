@@ -46,12 +46,12 @@ def _gauges() -> Iterator[Metric]:
 
 def _counters() -> Iterator[Metric]:
     try:
-        totals = {database: statistics.totals(database) for database in databases()}
+        totals = list(map(statistics.totals, databases()))
     except Unavailable:  # Left out, because zeros would read as a reset. redis_up says why.
         return
     # Another process may have imported a function or a view that this one has not.
-    everything = sum(totals.values(), Counter())
-    by_label = {label: Counter[str]() for label in declarations} | statistics.by_label(everything)
+    labels = sorted(set(declarations).union(*totals))
+    by_label = {label: sum((each[label] for each in totals), Counter[str]()) for label in labels}
     reads = CounterMetricFamily(
         "shopcache_reads", "Reads, by where the answer came from.", labels=["model", "source"]
     )

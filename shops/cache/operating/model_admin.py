@@ -38,6 +38,11 @@ def act_and_tell(request: HttpRequest, database: str, act: Callable[[], str]) ->
     transaction.on_commit(run, using=database)
 
 
+def row_url(its_admin: admin.ModelAdmin, view: Any, pk: Any) -> str:
+    name = admin_urlname(its_admin.opts, view)
+    return reverse(name, args=[quote(pk)], current_app=its_admin.admin_site.name)
+
+
 class CacheActionsMixin(admin.ModelAdmin):
     """Adds the actions "Warm cache" and "Invalidate cache". Set `cache`."""
 
@@ -148,8 +153,6 @@ class CacheAdminMixin(CacheActionsMixin):
             self._act(request, request.POST.get("do", ""), [row.pk])
         return HttpResponseRedirect(self._url(request, "change", unquote(object_id)))
 
-    def _url(self, request: HttpRequest, view: Any, pk: Any) -> str:
-        name = admin_urlname(self.opts, view)
-        url = reverse(name, args=[quote(pk)], current_app=self.admin_site.name)
+    def _url(self, request: HttpRequest, view: str, pk: Any) -> str:
         context: Any = {"opts": self.opts, "preserved_filters": self.get_preserved_filters(request)}
-        return add_preserved_filters(context, url)
+        return add_preserved_filters(context, row_url(self, view, pk))

@@ -1,7 +1,7 @@
 """What the cache page shows about one database."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -21,6 +21,7 @@ CHECKED_ROWS = 100  # Of each model's most read, compared with the database at e
 LISTED_ROWS = 10
 LISTED_CAUSES = 3
 RECENT_MINUTES = 5
+ALARMS = "bad", "warning"  # The worse first.
 
 
 class Finding(NamedTuple):
@@ -50,14 +51,11 @@ class Row:
 @dataclass
 class Ranking:
     cache: ModelCache
-    rows: list[Row] = field(default_factory=list)
-    checked: int = 0
-    wrong: int = 0
+    plural: object
+    rows: list[Row]
+    checked: int
+    wrong: int
     may_warm: bool = False
-
-    @property
-    def plural(self) -> str:
-        return str(self.cache.model._meta.verbose_name_plural)
 
 
 def _rank(cache: ModelCache) -> Ranking:
@@ -67,17 +65,16 @@ def _rank(cache: ModelCache) -> Ranking:
     wrong = audit.differences(cache, entries)
     rows = [Row(pk, times, held[pk], wrong.get(pk)) for pk, times in reads.items()]
     listed = [row for place, row in enumerate(rows) if place < LISTED_ROWS or row.difference]
-    return Ranking(cache, listed, len(entries), len(wrong))
+    return Ranking(cache, cache.model._meta.verbose_name_plural, listed, len(entries), len(wrong))
 
 
 def _declared(label: str, minutes: list[Counter[str] | None]) -> Declared:
     """Its causes are those of the last minutes in which it was read, however long ago."""
     last = max((place for place, events in enumerate(minutes) if events), default=0)
-    recent = Traffic.sum(filter(None, minutes[: last + 1][-RECENT_MINUTES:]))
+    recent = Traffic.sum(minutes[: last + 1][-RECENT_MINUTES:])
     kind = declarations[label].kind if label in declarations else ""
-    traffic = Traffic.sum(filter(None, minutes))
     causes = recent.causes + recent.routine_causes
-    return Declared(unquote(label), kind, traffic, causes[:LISTED_CAUSES])
+    return Declared(unquote(label), kind, Traffic.sum(minutes), causes[:LISTED_CAUSES])
 
 
 class Section:
@@ -102,22 +99,18 @@ class Section:
         hour = statistics.last_hour(self.database)
         labels = {cache.declaration.label for cache in caches}
         if shows_all:  # Another process may have imported a function or view that this has not.
-            labels.update(label for counts in hour.values() for label, _ in counts)
+            labels.update(label for counts in hour.values() for label in counts)
             labels.update(k for k, each in declarations.items() if each.using() == self.database)
-        self.minutes = {minute: Traffic.of(counts, labels) for minute, counts in hour.items()}
+        self.minutes = {at: Traffic.sum(map(each.get, labels)) for at, each in hour.items()}
         self.traffic = Traffic.sum(each.events for each in self.minutes.values())
         self.chart = Chart(self.minutes)
-        minutes = list(map(statistics.by_label, hour.values()))
-        found = (_declared(label, [each.get(label) for each in minutes]) for label in labels)
+        found = (_declared(label, [each.get(label) for each in hour.values()]) for label in labels)
         self.declared = sorted(found, key=lambda d: (not d.causes, -d.traffic.reads, d.label))
 
     @property
     def verdict(self) -> Finding:
-        for level in ("bad", "warning"):
-            for finding in self.findings:
-                if finding.level == level:
-                    return finding
-        return Finding("", "good", "", "The cache is working")
+        worst = (each for level in ALARMS for each in self.findings if each.level == level)
+        return next(worst, Finding("", "good", "", "The cache is working"))
 
     @property
     def redis_facts(self) -> dict[str, str]:

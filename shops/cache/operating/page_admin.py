@@ -1,17 +1,14 @@
 """The cache page's place in the admin: its address, permissions and buttons."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from django.apps.registry import Apps
 from django.contrib import admin
-from django.contrib.admin.templatetags.admin_urls import admin_urlname
-from django.contrib.admin.utils import quote
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
@@ -20,7 +17,7 @@ from ..sources.rows.model_cache import ModelCache, declared
 from . import actions, statistics
 from .access import may_change, may_change_all, may_view, may_view_all
 from .audience import as_caller
-from .model_admin import act_and_tell
+from .model_admin import act_and_tell, row_url
 from .page import CHECKED_ROWS, Ranking, Section
 
 
@@ -78,17 +75,12 @@ class OverviewAdmin(admin.ModelAdmin):
         model = ranking.cache.model
         if not self.admin_site.is_registered(model):
             return
-        listed = self.admin_site.get_model_admin(model).get_queryset(request)
+        its_admin = self.admin_site.get_model_admin(model)
+        listed = its_admin.get_queryset(request)
         found = {row.pk: row for row in listed.filter(pk__in=[row.pk for row in ranking.rows])}
-        view: Any = "change"
         for row in ranking.rows:
             if row.pk in found:
-                row.name = str(found[row.pk])
-                row.url = reverse(
-                    admin_urlname(model._meta, view),
-                    args=[quote(row.pk)],
-                    current_app=self.admin_site.name,
-                )
+                row.name, row.url = str(found[row.pk]), row_url(its_admin, "change", row.pk)
 
 
 def _visible(request: HttpRequest) -> dict[str, ModelCache]:

@@ -9,6 +9,7 @@ from ..engine.entry import Entry
 from ..errors import Unavailable
 from ..sources.rows.model_cache import ModelCache
 from ..sources.wiring import wiring_of
+from .health import cause_of
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def states(cache: ModelCache, pks: Sequence[Any]) -> list[State]:
         holders = wiring.locks.holders([cache.key(cache.ids.name(pk)) for pk in pks])
     except Unavailable as error:
         return [State(problem=str(error))] * len(pks)
-    obstacle = wiring.timer.trigger_outage.cause if wiring.timer.trigger_outage.active else ""
+    obstacle = cause_of(wiring.timer.trigger_outage)
     return [
         State(entries.get(pk), holder, obstacle="" if pk in entries else obstacle)
         for pk, holder in zip(pks, holders, strict=True)

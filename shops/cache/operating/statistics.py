@@ -1,7 +1,7 @@
 """The counts that all processes have reported. The page and /metrics both read them here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ SOURCES: dict[Source, str] = {
 HITS = ("memory", "redis", "stale")
 _CANDIDATES = 500  # From each hour at least, so that a name's two scores are both seen.
 
-Counts = Counter[tuple[str, str]]  # By label and event. A read's event is its source.
+Counts = defaultdict[str, Counter[str]]  # By label, then event. A read's event is its source.
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,8 @@ class Traffic:
     events: Counter[str]
 
     @classmethod
-    def of(cls, counts: Counts, labels: Collection[str]) -> Self:
-        events = Counter[str]()
-        for (label, event), times in counts.items():
-            events[event] += times if label in labels else 0
-        return cls(events)
-
-    @classmethod
-    def sum(cls, parts: Iterable[Counter[str]]) -> Self:
-        return cls(sum(parts, Counter()))
+    def sum(cls, parts: Iterable[Counter[str] | None]) -> Self:
+        return cls(sum(filter(None, parts), Counter()))
 
     @property
     def reads(self) -> int:
@@ -75,13 +68,6 @@ class Traffic:
         return f"{reads / self.reads:.1%}" if self.reads else "–"
 
 
-def by_label(counts: Counts) -> dict[str, Counter[str]]:
-    grouped = defaultdict[str, Counter[str]](Counter)
-    for (label, event), times in counts.items():
-        grouped[label][event] += times
-    return dict(grouped)
-
-
 def totals(database: str) -> Counts:
     return _counts(database, [TOTALS])[0]
 
@@ -104,10 +90,12 @@ def most_read(cache: ModelCache, count: int) -> dict[Any, int]:
 
 
 def _counts(database: str, keys: list[str]) -> list[Counts]:
-    return [
-        Counter({field.partition(" ")[::2]: times for field, times in reply.items()})
-        for reply in _read(database, keys, "hgetall")
-    ]
+    found = [Counts(Counter) for _ in keys]
+    for counts, reply in zip(found, _read(database, keys, "hgetall"), strict=True):
+        for field, times in reply.items():
+            label, _, event = field.partition(" ")
+            counts[label][event] = times
+    return found
 
 
 def _read(database: str, keys: list[str], command: str, *args: Any) -> list[dict[str, int]]:

@@ -57,9 +57,9 @@ class Command(CacheCommand):
         return wrong
 
     def _candidates(self, cache: ModelCache) -> Iterator[Any]:
-        try:
-            yield from audit.stored_pks(cache)
-        except audit.ScanForbidden:
+        if (stored := audit.stored_pks(cache)) is not None:
+            yield from stored
+        else:
             self.stderr.write(
                 f"Redis forbids SCAN, so an entry of {cache.label} whose row is gone is found "
                 "only if it was read lately."
