@@ -20,7 +20,8 @@ from .backend import redis_backend
 T = TypeVar("T")
 
 SENTINEL_RETRY_S = 1
-SENTINEL_TIME_SHARE = 0.01  # At most this much of the time goes on retrying one that hangs.
+SENTINEL_TIME_SHARE = 0.01  # About this much of the time goes on retrying one that hangs.
+SENTINEL_LONGEST_REST_S = 20
 _SCRIPT = (files(__package__) / "cache.lua").read_text()
 
 
@@ -131,7 +132,8 @@ class Client:
             pool.sentinel_manager.sentinels = list(self._sentinels)
         named = pool.get_master_address()  # This drops the connections to any other primary.
         if in_order:
-            self._ask_in_order_at = began + (monotonic() - began) / SENTINEL_TIME_SHARE
+            rest_s = (monotonic() - began) / SENTINEL_TIME_SHARE
+            self._ask_in_order_at = began + min(rest_s, SENTINEL_LONGEST_REST_S)
         return named
 
     @cached_property
