@@ -3,10 +3,17 @@
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Entered while a thread waits for another to serve it. A server sets it to admit more meanwhile.
+while_waiting: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar(
+    "while_waiting", default=nullcontext
+)
 
 
 class Batches(Generic[Item, Result]):
@@ -42,6 +49,9 @@ class Batches(Generic[Item, Result]):
             except BaseException as error:
                 close()
                 results.set_exception(error)
+        else:
+            with while_waiting.get()():
+                results.exception()  # Returns when the batch is served, however that went.
         return results.result()[place]
 
     def waiting(self, key: Hashable) -> int:

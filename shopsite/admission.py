@@ -3,16 +3,18 @@
 import logging
 import re
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from time import monotonic
 from typing import Any
 
+from django.db import connection
 from granian.wsgi.impl import ThreadingWSGIApp
 
+from shops.batches import while_waiting
 from shopsite.database import POOL_SIZE, THREADS_PER_WORKER
 from shopsite.lanes import Job, Lane, LanePool
 
@@ -90,8 +92,9 @@ class AdmittingApp(ThreadingWSGIApp):
                 logger.warning("Answering 503 to requests that get no turn, such as %r.", path)
             run()
 
-        job = Job(run, refuse)
-        lane = self._lanes["orders" if _ORDER.match(path) else "other writes"]
+        job, lane = Job(run, refuse), self._lanes["other writes"]
+        if _ORDER.match(path) and not is_read and length <= SMALL_BODY_BYTES:
+            job, lane = Job(partial(self._buy, run), refuse), self._lanes["orders"]
         if is_read:
             self._admit_read(job, ticket, hash((path, environ["QUERY_STRING"])))
         elif length > SMALL_BODY_BYTES:
@@ -101,6 +104,23 @@ class AdmittingApp(ThreadingWSGIApp):
             self._upload_pool.submit(self._uploads, Job(receive, refuse))
         else:
             self._pool.submit(lane, job)
+
+    def _buy(self, run: Callable[[], None]) -> None:
+        # Without a pool, each further thread would keep a connection of its own.
+        if not getattr(connection, "pool", None):
+            return run()
+        token = while_waiting.set(self._make_room_for_another_buyer)
+        try:
+            run()
+        finally:
+            while_waiting.reset(token)
+
+    @contextmanager
+    def _make_room_for_another_buyer(self) -> Iterator[None]:
+        """A buyer in another's batch needs no connection, so a batch may outgrow its lane."""
+        connection.close()
+        with self._pool.step_aside(self._lanes["orders"]):
+            yield
 
     def _admit_read(self, job: Job, ticket: Ticket, url: int) -> None:
         def run_and_remember() -> None:

@@ -5,8 +5,9 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 
 from benchmarks import names
+from shops.idempotency import KeyReused
 from shops.models import Offer, Order
-from shops.orders import SOLD_OUT, KeyReused, Refused
+from shops.orders.terms import SOLD_OUT, Refused
 
 
 def place_order(offer_id, buyer_id, quantity, key):

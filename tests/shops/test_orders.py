@@ -7,12 +7,11 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from shops import orders
 from shops.batches import Batches
 from shops.cache.sources.wiring import wiring_of
 from shops.expiry import expire_overdue_orders
 from shops.models import Offer, Order
-from shops.orders import Refused, cancel_order, pay_order, place_order, restock
+from shops.orders import Refused, buying, cancel_order, pay_order, place_order, restock, stock
 from tests.factories import OfferFactory, UserFactory
 from tests.servers import wait_until
 from tests.shops.helpers import committed_once_awaited, in_thread, lock_waiters, needs_row_locks
@@ -28,23 +27,23 @@ def user():
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Have another process act after the next buyer's first look, before their turn."""
-    real = orders.mutex
+    real = stock.mutex
 
     def arrange(action):
         def late_mutex(*args, **kwargs):
-            monkeypatch.setattr(orders, "mutex", real)
-            monkeypatch.setattr(orders, "_batches", Batches())
+            monkeypatch.setattr(stock, "mutex", real)
+            monkeypatch.setattr(buying, "_batches", Batches())
             in_thread(action).result()
             return real(*args, **kwargs)
 
-        monkeypatch.setattr(orders, "mutex", late_mutex)
+        monkeypatch.setattr(stock, "mutex", late_mutex)
 
     return arrange
 
 
 @pytest.fixture
 def lost_mutex(monkeypatch):
-    monkeypatch.setattr(orders, "mutex", lambda *args, **kwargs: nullcontext())
+    monkeypatch.setattr(stock, "mutex", lambda *args, **kwargs: nullcontext())
 
 
 def stock_and_orders():
@@ -60,12 +59,12 @@ def test_of_two_buyers_who_both_see_the_last_unit_one_is_refused(user, meanwhile
 
 
 @pytest.mark.parametrize("spelling", ["key", '"key"'])
-@pytest.mark.parametrize("stock", [1, 5])
-def test_a_repeat_at_the_same_moment_gets_the_first_order(user, meanwhile, stock, spelling):
-    offer = OfferFactory(stock=stock).pk
+@pytest.mark.parametrize("units", [1, 5])
+def test_a_repeat_at_the_same_moment_gets_the_first_order(user, meanwhile, units, spelling):
+    offer = OfferFactory(stock=units).pk
     meanwhile(lambda: place_order(offer, user, 1, spelling))
     assert place_order(offer, user, 1, "key") == (Order.objects.get(), False)
-    assert stock_and_orders() == (stock - 1, 1)
+    assert stock_and_orders() == (units - 1, 1)
 
 
 def test_two_orders_at_once_cannot_pass_the_limit_together(user, meanwhile):
@@ -162,7 +161,7 @@ def test_a_sold_out_refusal_takes_no_lock_and_only_reads(
     user, monkeypatch, django_assert_num_queries
 ):
     offer = OfferFactory(stock=0).pk
-    monkeypatch.delattr(orders, "mutex")
+    monkeypatch.delattr(stock, "mutex")
     with django_assert_num_queries(1) as queries, pytest.raises(Refused):
         place_order(offer, user, 1, "key")
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
@@ -170,7 +169,7 @@ def test_a_sold_out_refusal_takes_no_lock_and_only_reads(
 
 def test_the_mutex_is_free_while_a_buyer_waits_for_the_invalidation(user, monkeypatch):
     offer = OfferFactory().pk
-    writer, events, real_mutex = wiring_of("default").writer, [], orders.mutex
+    writer, events, real_mutex = wiring_of("default").writer, [], stock.mutex
 
     @contextmanager
     def mutex(*args, **kwargs):
@@ -178,7 +177,7 @@ def test_the_mutex_is_free_while_a_buyer_waits_for_the_invalidation(user, monkey
             yield
         events.append("released")
 
-    monkeypatch.setattr(orders, "mutex", mutex)
+    monkeypatch.setattr(stock, "mutex", mutex)
     monkeypatch.setattr(writer, "settle", lambda *_: events.append("invalidated"))
     place_order(offer, user, 1)
     assert events == ["released", "invalidated"]

@@ -8,13 +8,12 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import IntegrityError, OperationalError, connection, transaction
 
-from shops import orders
 from shops.cache import Unavailable, mutex
 from shops.cache.sources.wiring import wiring_of
 from shops.caches import offer_cache
 from shops.idempotency import KeyReused
 from shops.models import Offer, Order
-from shops.orders import Refused, cancel_order, place_order
+from shops.orders import Refused, buying, cancel_order, place_order, stock
 from tests.factories import OfferFactory, OrderFactory, UserFactory
 from tests.servers import wait_until
 from tests.shops.helpers import in_thread, lock_waiters, needs_row_locks
@@ -24,9 +23,9 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr(orders, "WAIT_S", 60)
-    monkeypatch.setattr(orders, "CROWDED_S", 60)
-    monkeypatch.setattr(orders, "_crowded_until", {})
+    monkeypatch.setattr(stock, "WAIT_S", 60)
+    monkeypatch.setattr(buying, "CROWDED_S", 60)
+    monkeypatch.setattr(buying, "_crowded_until", {})
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def line_up(offer, *purchases, buy=place_order):
     answers = []
     for purchase in purchases:
         answers.append(in_thread(buy, offer, *purchase))
-        wait_until(lambda: orders._batches.waiting(offer) == len(answers))
+        wait_until(lambda: buying._batches.waiting(offer) == len(answers))
     return answers
 
 
@@ -145,7 +144,7 @@ def test_when_the_turn_never_comes_all_are_told_and_later_buyers_are_served(buye
         raise Unavailable("It stayed locked.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(orders, "mutex", jammed)
+        patch.setattr(stock, "mutex", jammed)
         answers = line_up(offer, (buyers[0], 1), (buyers[1], 1))
         give_up.set()
         assert all(isinstance(each.exception(60), Unavailable) for each in answers)
@@ -196,9 +195,9 @@ def test_a_callers_rollback_takes_nobody_elses_order_with_it(buyers, monkeypatch
     offer, others = OfferFactory(stock=5).pk, []
 
     def late_mutex(*args, **kwargs):
-        monkeypatch.setattr(orders, "mutex", held_mutex)
+        monkeypatch.setattr(stock, "mutex", held_mutex)
         others.append(in_thread(place_order, offer, buyers[1], 2))
-        wait_until(lambda: arrived.is_set() or orders._batches.waiting(offer) == 2)
+        wait_until(lambda: arrived.is_set() or buying._batches.waiting(offer) == 2)
         return mutex(*args, **kwargs)
 
     def held_mutex(*args, **kwargs):
@@ -207,7 +206,7 @@ def test_a_callers_rollback_takes_nobody_elses_order_with_it(buyers, monkeypatch
         return mutex(*args, **kwargs)
 
     arrived, rolled_back = threading.Event(), threading.Event()
-    monkeypatch.setattr(orders, "mutex", late_mutex)
+    monkeypatch.setattr(stock, "mutex", late_mutex)
     with transaction.atomic():
         place_order(offer, buyers[0], 1)
         transaction.set_rollback(True)
@@ -241,7 +240,7 @@ def test_once_a_crowd_has_bought_everything_refusals_take_no_turn(buyers, monkey
     offer = OfferFactory(stock=3).pk
     together(offer, (buyers[0], 1), (buyers[1], 1))
     place_order(offer, buyers[2], 1)
-    monkeypatch.delattr(orders, "mutex")
+    monkeypatch.delattr(stock, "mutex")
     with pytest.raises(Refused, match="stock"):
         place_order(offer, buyers[3], 1)
 

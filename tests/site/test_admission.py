@@ -7,6 +7,7 @@ import pytest
 
 from shopsite.admission import LANE_WIDTH, SMALL_BODY_BYTES, THREADS
 from shopsite.database import POOL_SIZE
+from shopsite.lanes import MAX_ASIDE
 from tests.servers import PostgresServer, RedisServer, wait_until
 from tests.site.helpers import at_once, demo_site, is_cached, order, rename_shop, stalled_uploads
 
@@ -34,8 +35,22 @@ def slow_search(get_response):
 
 MIDDLEWARE += ["patient.slow_search"]
 """
+COUNT_BUYERS = """
+from django.http import HttpResponse
+
+def count_buyers(get_response):
+    from shops.orders.buying import _batches
+    def middleware(request):
+        if request.path == "/waiting/":
+            return HttpResponse(_batches.waiting(1))
+        return get_response(request)
+    return middleware
+
+MIDDLEWARE += ["patient.count_buyers"]
+"""
 HOLD_THE_SHOP = "SELECT FROM shops_shop WHERE id = 1 FOR UPDATE"
 HOLD_THE_OFFER = "SELECT FROM shops_offer WHERE id = 1 FOR UPDATE"
+CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +62,7 @@ def postgres():
 @pytest.fixture(scope="module")
 def site(postgres, tmp_path_factory):
     folder = tmp_path_factory.mktemp("settings")
-    (folder / "patient.py").write_text(PATIENT_SETTINGS + SLOW_SEARCH)
+    (folder / "patient.py").write_text(PATIENT_SETTINGS + SLOW_SEARCH + COUNT_BUYERS)
     variables = {
         "DJANGO_SETTINGS_MODULE": "patient",
         "PYTHONPATH": folder,
@@ -102,11 +117,24 @@ def test_buyers_of_a_locked_offer_hold_up_nobody_else_and_are_told_to_retry(site
         assert_a_hit_and_a_miss_are_answered(site, shop=2)
         assert rename_shop(site, "Meanwhile").status == search(site).status == 200
         answered = as_completed(buyers, timeout=30)
-        refused = [next(answered).result() for _ in range(BUYERS - LANE_WIDTH)]
+        refused = [next(answered).result() for _ in range(BUYERS - LANE_WIDTH - MAX_ASIDE)]
     assert {(each.status, each.headers["Retry-After"]) for each in refused} == {(503, "1")}
     assert site.output.count("requests that get no turn") == 1
     sold = sum(each.result().status == 201 for each in buyers)
     assert ask(postgres, "SELECT stock FROM shops_offer WHERE id = 1") == BUYERS - sold < BUYERS
+
+
+def test_buyers_who_wait_together_hold_no_connection_and_no_place(site, postgres):
+    crowd = 3 * POOL_SIZE
+    last_order = ask(postgres, "SELECT coalesce(max(id), 0) FROM shops_order")
+    with held_up(postgres, HOLD_THE_OFFER, crowd, lambda: order(site)) as buyers:
+        wait_until(lambda: site.request("/waiting/").json() == crowd)
+        assert_a_hit_and_a_miss_are_answered(site, shop=7)
+        assert site.request("/api/offers/999/orders/", "POST").status == 401  # In the same lane.
+        assert ask(postgres, CONNECTIONS) - 2 <= POOL_SIZE + 1
+    assert len({each.result().json()["id"] for each in buyers}) == crowd
+    transactions = f"SELECT count(DISTINCT xmin::text) FROM shops_order WHERE id > {last_order}"
+    assert ask(postgres, transactions) == 1
 
 
 def test_slow_searches_hold_up_nobody_else_and_a_front_end_can_read_the_refusal(site, postgres):
@@ -124,14 +152,13 @@ def test_slow_searches_hold_up_nobody_else_and_a_front_end_can_read_the_refusal(
 
 
 def test_with_every_lane_stuck_a_miss_finds_a_connection_within_the_workers_share(site, postgres):
-    others = "SELECT count(*) - 3 FROM pg_stat_activity WHERE backend_type = 'client backend'"
     with (
         held_up(postgres, HOLD_SEARCHES, 20, lambda: search(site, "slow")),
         held_up(postgres, HOLD_THE_SHOP, 20, lambda: rename_shop(site, "Later")),
     ):
         wait_for_blocked_queries(postgres, THREADS)
         assert_a_hit_and_a_miss_are_answered(site, shop=4)
-        assert ask(postgres, others) <= POOL_SIZE + 1
+        assert ask(postgres, CONNECTIONS) - 3 <= POOL_SIZE + 1
 
 
 @pytest.mark.parametrize(("length", "shop"), [(100, 5), (SMALL_BODY_BYTES + 1, 6)])
@@ -156,3 +183,16 @@ def test_an_upload_that_resumes_is_answered(site):
         assert is_cached(site)
         link.sendall(rest)
         assert link.recv(12) == b"HTTP/1.1 200"
+
+
+def test_without_a_pool_a_crowd_of_buyers_gets_no_further_threads_to_connect_on(tmp_path):
+    persistent = 'DATABASES["default"]["CONN_MAX_AGE"] = 600'
+    (tmp_path / "unpooled.py").write_text(PATIENT_SETTINGS + persistent)
+    variables = {"DJANGO_SETTINGS_MODULE": "unpooled", "PYTHONPATH": tmp_path}
+    with (
+        PostgresServer() as postgres,
+        RedisServer() as redis,
+        demo_site(DATABASE_URL=postgres.url, REDIS_URL=redis.url, **variables) as site,
+        held_up(postgres, HOLD_THE_OFFER, LANE_WIDTH + 1, lambda: order(site)) as buyers,
+    ):
+        assert next(as_completed(buyers, timeout=30)).result().status == 503

@@ -3,6 +3,7 @@ from threading import Event
 
 from shopsite import lanes
 from shopsite.lanes import MAX_WAIT_S, STALL_S, Job, Lane, LanePool
+from tests.servers import wait_until
 
 
 def job_from(arrived):
@@ -41,3 +42,46 @@ def test_jobs_run_in_order_outlive_a_failure_and_are_refused_past_the_limit(monk
     go.set()
     assert [done.get(timeout=30) for _ in range(4)] == ["refused 3", 0, 1, 2]
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_job_that_steps_aside_lends_its_place_and_is_next_to_get_one():
+    lane, done, come_back, finish = Lane(1), SimpleQueue(), Event(), Event()
+    pool = LanePool(1, [lane])
+
+    def lender():
+        with pool.step_aside(lane):
+            come_back.wait(30)
+        done.put("lender")
+
+    def borrower():
+        come_back.set()
+        finish.wait(30)
+        done.put("borrower")
+
+    for run in [lender, borrower, lambda: done.put("newcomer")]:
+        pool.submit(lane, Job(run, print))
+    wait_until(lambda: lane.returning)
+    finish.set()
+    assert [done.get(timeout=30) for _ in range(3)] == ["borrower", "lender", "newcomer"]
+
+
+def test_past_the_limit_a_job_waits_in_its_place_and_a_failure_loses_none(monkeypatch):
+    monkeypatch.setattr(lanes, "MAX_ASIDE", 2)
+    lane, waiting = Lane(1), SimpleQueue()
+    pool = LanePool(1, [lane])
+
+    def wait_and_fail():
+        with pool.step_aside(lane):
+            waiting.put(go := Event())
+            go.wait(30)
+            raise ZeroDivisionError
+
+    for _ in range(2):
+        for _ in range(4):
+            pool.submit(lane, Job(wait_and_fail, print))
+        started = [waiting.get(timeout=30) for _ in range(3)]
+        assert (lane.running, len(lane.waiting)) == (1, 1)
+        for go in started:
+            go.set()
+        waiting.get(timeout=30).set()
+        wait_until(lambda: pool._idle_threads >= 3 and not (lane.running or lane.returning))

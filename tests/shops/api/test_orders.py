@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from shops import orders
 from shops.cache import mutex
 from shops.expiry import expire_overdue_orders
 from shops.models import Offer, Order
@@ -119,7 +118,7 @@ def test_cancelling_twice_returns_the_stock_once(buyer):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_buyer_who_waits_too_long_is_told_to_retry(buyer, monkeypatch):
-    monkeypatch.setattr(orders, "WAIT_S", 0.05)
+    monkeypatch.setattr("shops.orders.stock.WAIT_S", 0.05)
     offer = OfferFactory()
     with mutex(f"offer:{offer.pk}", wait_s=5):
         response = in_thread(buy, buyer, offer).result()
