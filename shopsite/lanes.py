@@ -57,7 +57,9 @@ class LanePool:
         self._started = SimpleQueue[tuple[Lane, Job]]()
         self._idle_threads = 0
         self._room_aside = threading.Semaphore(MAX_ASIDE)
-        threading.Thread(target=self._sweep, name="lanes", daemon=True).start()
+        self._wanted_threads = threading.Semaphore(0)
+        _start_thread(self._add_threads)
+        _start_thread(self._sweep)
 
     def submit(self, lane: Lane, job: Job) -> None:
         """Exactly one of the job's `run` and `refuse` will be called."""
@@ -76,9 +78,9 @@ class LanePool:
         if not self._room_aside.acquire(blocking=False):
             yield
             return
+        with self._lock:
+            self._leave(lane)
         try:
-            with self._lock:
-                self._leave(lane)
             yield
         finally:
             with self._lock:
@@ -101,11 +103,16 @@ class LanePool:
                 if self._idle_threads:
                     self._idle_threads -= 1
                 else:
-                    threading.Thread(target=self._work, name="lanes", daemon=True).start()
+                    self._wanted_threads.release()
                 self._started.put((lane, lane.waiting.popleft()))
             self._free_places -= 1
             lane.running += 1
             lane.moved_at = monotonic()
+
+    def _add_threads(self) -> None:
+        """Starting one is slow in a busy process, and whoever submits a job has hits to serve."""
+        while self._wanted_threads.acquire():
+            _call(lambda: _start_thread(self._work))
 
     def _work(self) -> None:
         while True:
@@ -122,6 +129,10 @@ class LanePool:
                 overdue = [job for lane in self._lanes for job in lane.take_overdue(monotonic())]
             for job in overdue:
                 _call(job.refuse)
+
+
+def _start_thread(target: Callable[[], None]) -> None:
+    threading.Thread(target=target, name="lanes", daemon=True).start()
 
 
 def _call(step: Callable[[], None]) -> None:
