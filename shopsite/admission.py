@@ -26,16 +26,20 @@ WIDTHS = {
     "orders": LANE_WIDTH,
     "other writes": LANE_WIDTH,
     "likely hits": LANE_WIDTH,
+    "new rows": LANE_WIDTH,
     "other reads": LANE_WIDTH,
     "large bodies": 1,  # These are received during their turn.
 }
+# These reads may miss and be slow, so they join their lane once they have so many of the server's
+# own threads. That leaves one for rows that were hits.
+SERVER_THREADS = {"likely hits": THREADS_PER_WORKER // 2, "new rows": THREADS_PER_WORKER // 2 - 1}
 SMALL_BODY_BYTES = 64 * 1024  # Up to this, a body is received before its request takes a turn.
 UPLOAD_THREADS = 256
 HITS_REMEMBERED = 50_000
 QUIET_S = 300  # Between two warnings of refusals.
 
-# Quick even when they miss: a cached row, a static file or a probe.
-_QUICK = re.compile(r"/api/(shops|offers)/[^/]+/\Z|/static/|/(healthz|metrics)/?\Z")
+_FILE_OR_PROBE = re.compile(r"/static/|/(healthz|metrics)/?\Z")
+_ROW = re.compile(r"/api/(shops|offers)/[^/]+/\Z")  # Quick even when it misses, but for a lock.
 _ORDER = re.compile(r"/api/offers/[^/]+/orders/\Z")
 
 logger = logging.getLogger(__name__)
@@ -65,9 +69,10 @@ class AdmittingApp(ThreadingWSGIApp):
         self._pool = LanePool(THREADS, list(self._lanes.values()))
         self._uploads = Lane(UPLOAD_THREADS)
         self._upload_pool = LanePool(UPLOAD_THREADS, [self._uploads])
-        self._hits: set[int] = set()  # Hashes of the URLs whose last answer was a hit.
-        # Such a URL may miss this time and be slow, so they get only half the server's threads.
-        self._room_for_likely_hits = threading.Semaphore(THREADS_PER_WORKER // 2)
+        self._room = {name: threading.Semaphore(count) for name, count in SERVER_THREADS.items()}
+        # Hashes of URLs: those whose last answer was a hit, and those of rows that have had one.
+        self._hits: set[int] = set()
+        self._row_hits: set[int] = set()
         self._quiet_until = 0.0
 
     def on_request(self, link: Any, environ: Environ) -> None:
@@ -80,7 +85,8 @@ class AdmittingApp(ThreadingWSGIApp):
     def _admit(self, answer: Callable[[Any, Environ], None], link: Any, environ: Environ) -> None:
         path, length = environ["PATH_INFO"], int(environ.get("CONTENT_LENGTH") or 0)
         is_read = not length and environ["REQUEST_METHOD"] in ("GET", "HEAD")
-        if is_read and (_QUICK.match(path) or _is_batch(environ)):
+        url = hash((path, environ["QUERY_STRING"]))
+        if is_read and (url in self._row_hits or _FILE_OR_PROBE.match(path)):
             return answer(link, environ)
         ticket = environ[TICKET] = Ticket()
         run = partial(answer, link, environ)
@@ -96,7 +102,7 @@ class AdmittingApp(ThreadingWSGIApp):
         if _ORDER.match(path) and not is_read and length <= SMALL_BODY_BYTES:
             job, lane = Job(partial(self._buy, run), refuse), self._lanes["orders"]
         if is_read:
-            self._admit_read(job, ticket, hash((path, environ["QUERY_STRING"])))
+            self._admit_read(job, ticket, url, is_row=_is_for_rows(environ))
         elif length > SMALL_BODY_BYTES:
             self._pool.submit(self._lanes["large bodies"], job)
         elif length:
@@ -122,22 +128,23 @@ class AdmittingApp(ThreadingWSGIApp):
         with self._pool.step_aside(self._lanes["orders"]):
             yield
 
-    def _admit_read(self, job: Job, ticket: Ticket, url: int) -> None:
+    def _admit_read(self, job: Job, ticket: Ticket, url: int, *, is_row: bool) -> None:
+        hits = self._row_hits if is_row else self._hits
+
         def run_and_remember() -> None:
             job.run()
-            if len(self._hits) >= HITS_REMEMBERED:
-                self._hits.clear()
-            (self._hits.add if ticket.was_hit else self._hits.discard)(url)
+            if len(hits) >= HITS_REMEMBERED:
+                hits.clear()
+            (hits.add if ticket.was_hit else hits.discard)(url)
 
-        is_likely_hit = url in self._hits
-        if is_likely_hit and self._room_for_likely_hits.acquire(blocking=False):
+        lane = "new rows" if is_row else "likely hits" if url in hits else "other reads"
+        if (room := self._room.get(lane)) and room.acquire(blocking=False):
             try:
                 run_and_remember()
             finally:
-                self._room_for_likely_hits.release()
+                room.release()
         else:
-            lane = self._lanes["likely hits" if is_likely_hit else "other reads"]
-            self._pool.submit(lane, Job(run_and_remember, job.refuse))
+            self._pool.submit(self._lanes[lane], Job(run_and_remember, job.refuse))
 
     def _receive(self, environ: Environ, length: int, lane: Lane, job: Job) -> None:
         body = b""
@@ -151,5 +158,6 @@ class AdmittingApp(ThreadingWSGIApp):
             job.run()
 
 
-def _is_batch(environ: Environ) -> bool:
-    return environ["PATH_INFO"] == "/api/shops/" and environ["QUERY_STRING"].startswith("ids=")
+def _is_for_rows(environ: Environ) -> bool:
+    path, query = environ["PATH_INFO"], environ["QUERY_STRING"]
+    return bool(_ROW.match(path)) or (path == "/api/shops/" and query.startswith("ids="))

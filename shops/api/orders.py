@@ -14,6 +14,8 @@ from shops.models import Order
 from shops.orders import cancel_order, pay_order, place_order
 from shops.serializers import OrderSerializer, PurchaseSerializer
 
+_ORDER = OrderSerializer()  # Kept, since building its fields would cost a sale a third of its time.
+
 
 @schema.place_order
 class PlaceOrder(WithoutETag, GenericAPIView[Any]):
@@ -32,7 +34,7 @@ class PlaceOrder(WithoutETag, GenericAPIView[Any]):
         headers = {"Location": reverse("order-detail", args=[order.pk])}
         if not new:
             headers["Idempotent-Replayed"] = "true"
-        return Response(OrderSerializer(order).data, status=201, headers=headers)
+        return Response(_ORDER.to_representation(order), status=201, headers=headers)
 
 
 class OwnOrders(WithoutETag, GenericAPIView[Order]):

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from itertools import count
 
 import pytest
 
@@ -135,6 +136,21 @@ def test_buyers_who_wait_together_hold_no_connection_and_no_place(site, postgres
     assert len({each.result().json()["id"] for each in buyers}) == crowd
     transactions = f"SELECT count(DISTINCT xmin::text) FROM shops_order WHERE id > {last_order}"
     assert ask(postgres, transactions) == 1
+
+
+def test_misses_of_a_locked_table_hold_up_no_hit_and_no_probe(site, postgres):
+    wait_until(lambda: is_cached(site, CACHED_SEARCH))
+    ids = count(1000)
+
+    def miss():
+        return site.request(f"/api/shops/{next(ids)}/")
+
+    with held_up(postgres, "LOCK shops_shop", 30, miss) as misses:
+        wait_for_blocked_queries(postgres, POOL_SIZE - 1)
+        assert is_cached(site)
+        assert is_cached(site, CACHED_SEARCH)
+        assert site.request("/healthz").status == 200
+        assert sum(each.done() for each in misses) < LANE_WIDTH
 
 
 def test_slow_searches_hold_up_nobody_else_and_a_front_end_can_read_the_refusal(site, postgres):
