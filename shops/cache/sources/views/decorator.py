@@ -8,15 +8,17 @@ from weakref import WeakKeyDictionary
 
 from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.db import DEFAULT_DB_ALIAS
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import SimpleTemplateResponse
 
-from ...reads.causes import Routine
-from ...reads.read_set import ReadSet
+from ...reads.causes import DJANGO_CACHE, Routine
 from .. import awaiting
 from ..arguments import captured
 from ..declaration import Declaration
 from . import storing
-from .names import Uncached, described, name_of
+from .attributes import Attributes, Holders
+from .editable import Editable
+from .names import Uncached, name_of
 from .responses import conditional
 from .transactions import View, request_transactions, takes_over_transactions
 from .watch import watching
@@ -25,6 +27,10 @@ HAS_CREDENTIALS = Routine("The request has an Authorization header, which only t
 AROUND_DRF = (
     "cached_view is on a part of a DRF view, or around its authentication. "
     "Put it directly on @api_view or as_view(), or use CachedViewMixin."
+)
+EDITED_OUTSIDE = (
+    "Code outside cached_view uses its TemplateResponse before that is rendered, or for an async "
+    "view may. Make cached_view the outermost decorator."
 )
 
 # method_decorator decorates anew for each request, and must find its class's declaration.
@@ -53,7 +59,7 @@ def cached_view(
         return with_the_mixin(
             view, cache_shared=shared, cache_lifetime_s=lifetime_s, cache_using=using
         )
-    source = _CachedView(view, _declare(view, lifetime_s, using), shared)
+    source = _CachedView(view, shared, lifetime_s, using)
 
     def call(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return source.call(request, args, kwargs)
@@ -61,7 +67,8 @@ def cached_view(
     async def call_async(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return await source.call_async(request, args, kwargs)
 
-    return takes_over_transactions(wraps(view)(call_async if iscoroutinefunction(view) else call))
+    source.wrapper = wraps(view)(call_async if iscoroutinefunction(view) else call)
+    return takes_over_transactions(source.wrapper)
 
 
 def _is_straight_from_drf(view: Any) -> bool:
@@ -75,9 +82,7 @@ def _is_straight_from_drf(view: Any) -> bool:
     )
 
 
-def _declare(view: Any, lifetime_s: float | None, using: str) -> Declaration:
-    bound = getattr(unwrap(view, stop=lambda each: isinstance(each, partial)), "func", None)
-    function = type(bound.__self__) if ismethod(bound) else view
+def _declare(function: Any, lifetime_s: float | None, using: str) -> Declaration:
     known = _declarations.setdefault(function, {})
     if (lifetime_s, using) not in known:
         named = getattr(function, "view_class", function)
@@ -94,8 +99,14 @@ def _declare(view: Any, lifetime_s: float | None, using: str) -> Declaration:
 
 
 class _CachedView:
-    def __init__(self, view: View, declaration: Declaration, shared: bool) -> None:
-        self._view, self._declaration, self._shared = view, declaration, shared
+    wrapper: View
+
+    def __init__(self, view: View, shared: bool, lifetime_s: float | None, using: str) -> None:
+        bound = getattr(unwrap(view, stop=lambda each: isinstance(each, partial)), "func", None)
+        self._instance = [bound.__self__] if ismethod(bound) else []  # With method_decorator.
+        declared = type(*self._instance) if self._instance else view
+        self._declaration = _declare(declared, lifetime_s, using)
+        self._view, self._shared, self._lifetime_s = view, shared, lifetime_s
 
     def call(self, request: HttpRequest, args: Any, kwargs: Any) -> Any:
         def run() -> Any:
@@ -111,12 +122,19 @@ class _CachedView:
         except Uncached as why:
             cause = why.args[0]
         else:
-            return self._read(request, name, lambda: storing.rendered(request, run()))
+            response = self._read(request, name, lambda: self._rendered(request, run()))
+            if not hasattr(response, "was_template"):
+                return _delivered(request, response)
+            return Editable(
+                request,
+                response,
+                lambda: storing.bypassed(self._declaration, run(), EDITED_OUTSIDE),
+            )
         return storing.bypassed(self._declaration, run(), cause)
 
     async def call_async(self, request: Any, args: Any, kwargs: Any) -> Any:
         async def respond() -> Any:
-            return await sync_to_async(storing.rendered)(request, await run())
+            return await sync_to_async(self._rendered)(request, await run())
 
         async def bypass(cause: str = storing.IN_A_TRANSACTION) -> Any:
             return storing.bypassed(declaration, await run(), cause)
@@ -133,29 +151,77 @@ class _CachedView:
                 name = await sync_to_async(self._name)(request, args, kwargs)
         except Uncached as why:
             return await bypass(why.args[0])
-        if entry := awaiting.remembered(declaration, name, database := declaration.using()):
-            return conditional(request.META, storing.from_entry(entry))
-        read = partial(self._read, request, name)
-        return await awaiting.read(declaration, database, read, respond, bypass)
+        entry = awaiting.remembered(declaration, name, database := declaration.using())
+        response = entry and storing.from_entry(entry, Holders(request, *self._instance))
+        if response is None:
+            read = partial(self._read, request, name)
+            response = await awaiting.read(declaration, database, read, respond, bypass)
+        return _delivered(request, response)
 
     def _name(self, request: HttpRequest, args: Any, kwargs: Any) -> str:
         if hasattr(request, "accepted_renderer"):
             raise Uncached(AROUND_DRF)
         if "HTTP_AUTHORIZATION" in request.META:
             raise Uncached(HAS_CREDENTIALS)
-        accept = request.META.get("HTTP_ACCEPT")
-        return name_of(request, accept, described([args, kwargs]), shared=self._shared)
+        arguments = args, kwargs, *(getattr(each, "kwargs", None) for each in self._instance)
+        more = request.META.get("HTTP_ACCEPT"), self._is_outermost(request)
+        return name_of(request, arguments, more, shared=self._shared)
+
+    def _is_outermost(self, request: HttpRequest) -> bool:
+        return getattr(request.resolver_match, "func", None) is self.wrapper
+
+    def _rendered(self, request: HttpRequest, response: Any) -> Any:
+        may_be_edited = _is_unrendered(response) and not self._is_outermost(request)
+        return response if may_be_edited else storing.rendered(request, response)
 
     def _read(
         self, request: HttpRequest, name: str, respond: Callable[[], Any], tenant: str = ""
     ) -> Any:
-        def watched(read_set: ReadSet) -> Any:
+        def watched(attributes: Attributes) -> Any:
             had_auth = hasattr(request, "auth")  # DRF sets it when it authenticates.
-            with watching(request, read_set, shared=self._shared, also=("HTTP_ACCEPT",)):
-                response = respond()
-            read_set.refuse(AROUND_DRF if hasattr(request, "auth") and not had_auth else "")
+            with watching(attributes, shared=self._shared, also=("HTTP_ACCEPT",)):
+                response = _or_not_found(respond)
+            if hasattr(request, "auth") and not had_auth:
+                attributes.read_set.refuse(AROUND_DRF)
+            if _is_unrendered(response) and self._may_run_again(response, attributes):
+                with watching(attributes, shared=self._shared, also=("HTTP_ACCEPT",)):
+                    response = response.render()
+                response.was_template = True
             return response
 
-        return conditional(
-            request.META, storing.read(self._declaration, name + tenant, request, watched)
+        holders = Holders(request, *self._instance)
+        return storing.read(self._declaration, name + tenant, holders, watched)
+
+    def _may_run_again(self, response: Any, attributes: Attributes) -> bool:
+        """As Editable does if it is edited. If not, the response is passed on as it is."""
+        read_set = attributes.read_set
+        attributes.refuse_if_edited()
+        read_set.refuse(storing.why_not(attributes.holders.request, response))
+        read_set.refuse(
+            DJANGO_CACHE if read_set.reads_django_cache and not self._lifetime_s else ""
         )
+        read_set.refuse(EDITED_OUTSIDE if iscoroutinefunction(self._view) else "")
+        return not read_set.cause
+
+
+def _is_unrendered(response: Any) -> bool:
+    return isinstance(response, SimpleTemplateResponse) and not response.is_rendered
+
+
+def _or_not_found(respond: Callable[[], Any]) -> Any:
+    """Only the error is stored. Its page is the project's, and may differ for each caller."""
+    try:
+        return respond()
+    except Http404 as error:
+        if type(error) is not Http404 or list(map(type, error.args)) not in ([], [str]):
+            raise
+        response: Any = HttpResponse(status=404)
+        response.http_404, response.raised = "".join(error.args), error
+        return response
+
+
+def _delivered(request: HttpRequest, response: Any) -> Any:
+    if (message := getattr(response, "http_404", None)) is not None:
+        raise getattr(response, "raised", Http404(message) if message else Http404())
+    is_ready = hasattr(response, "headers") and not _is_unrendered(response)
+    return conditional(request.META, response) if is_ready else response

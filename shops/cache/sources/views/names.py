@@ -1,14 +1,17 @@
 """The name of a request's entry: all about the request that its answer may depend on."""
 
+from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import Model
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
 from ...digest import digest
 from ...reads import recorder, trail
 from ...reads.causes import Routine
 from ..arguments import plain
+from .pickling import fingerprint
 
 CONDITIONS = frozenset(
     f"HTTP_IF_{name}" for name in ("MATCH", "MODIFIED_SINCE", "NONE_MATCH", "UNMODIFIED_SINCE")
@@ -32,12 +35,15 @@ HOST_AND_PORT = ("HTTP_HOST", "HTTP_X_FORWARDED_HOST", "HTTP_X_FORWARDED_PORT", 
 ABOUT_THE_CALLER = ("HTTP_", "CONTENT_TYPE", "REMOTE_ADDR", "REMOTE_USER", "SSL_CLIENT_")
 _LEFT_OUT = CONDITIONS | REQUEST_IDS
 
+_digest = lru_cache(maxsize=1024)(digest)
+_parsed = lru_cache(maxsize=256)(QueryDict)
+
 
 class Uncached(Exception):
     """This request is to be answered without the cache. Its one argument is the cause."""
 
 
-def name_of(request: HttpRequest, *more: object, shared: bool) -> str:
+def name_of(request: HttpRequest, arguments: Any, *more: Hashable, shared: bool) -> str:
     so_far, meta = trail.current.get(), request.META
     if so_far is None:
         raise Uncached(NO_MIDDLEWARE)
@@ -47,29 +53,42 @@ def name_of(request: HttpRequest, *more: object, shared: bool) -> str:
         raise Uncached(Routine("The request has a body."))
     if getattr(getattr(request, "_messages", None), "added_new", False):
         raise Uncached(Routine("A message is waiting."))
-    host = meta.get("HTTP_HOST") or meta.get("SERVER_NAME")
-    url = request.scheme, host, request.path, meta.get("QUERY_STRING", "")
-    caller = None if shared else (_caller(request), so_far.about_caller)
-    reads = repr((so_far.reads, caller))
-    if so_far.rows_left < 0 or "<memory at 0x" in reads:  # psycopg2's binary columns.
-        raise Uncached(TOO_MUCH_READ)
+    host, query = meta.get("HTTP_HOST") or meta.get("SERVER_NAME"), meta.get("QUERY_STRING", "")
     # The caller's Content-Type sets the encoding, by which the query string is read.
-    reading = request.encoding, getattr(request, "urlconf", None), *map(meta.get, HOST_AND_PORT)
-    return digest(request.method, url, reading, reads, more)
+    url = request.method, request.scheme, host, request.path, query, request.encoding
+    routing = getattr(request, "urlconf", None), *map(meta.get, HOST_AND_PORT)
+    parameters = vars(request).get("GET")  # Earlier code may have edited them.
+    if parameters is not None and parameters == _parsed(query, False, request.encoding):
+        parameters = None
+    caller = None if shared else (_caller(request), so_far.about_caller)
+    rest = ""
+    if so_far.reads or caller or parameters is not None or any(arguments):
+        rest = repr((so_far.reads, caller, parameters, _described(arguments, request)))
+    if so_far.rows_left < 0 or "<memory at 0x" in rest:  # psycopg2's binary columns.
+        raise Uncached(TOO_MUCH_READ)
+    usual = _digest(url, routing, more)
+    return digest(usual, rest) if rest else usual
 
 
-def described(value: Any) -> object:
-    """One of a view's arguments. The URL and the rows read so far say the rest."""
-    if isinstance(value, Model):
-        return value._meta.label, str(value.pk)
+def described(value: Any, other: Callable[[Any], object]) -> object:
+    """Arguments. `other` describes those that are not plain."""
     if isinstance(value, dict):
-        return [(key, described(each)) for key, each in value.items()]
+        return [(key, described(each, other)) for key, each in value.items()]
     if isinstance(value, list | tuple):
-        return list(map(described, value))
+        return [described(each, other) for each in value]
     try:
         return plain(value)
     except TypeError:
-        return getattr(value, "__qualname__", type(value).__qualname__)
+        return other(value)
+
+
+def _described(arguments: Any, request: HttpRequest) -> object:
+    def other(value: object) -> str:
+        if found := fingerprint(value, [request]):
+            return found
+        raise Uncached("One of its arguments cannot be compared. Pass plain data.")
+
+    return described(arguments, other)
 
 
 def _caller(request: HttpRequest) -> object:

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from http.cookies import SimpleCookie
 from typing import Any, cast
 
 from django.conf import settings
@@ -11,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.module_loading import import_string
 from django.utils.translation import get_language
 
+from ...digest import digest
 from ...engine.entry import Entry
 from ...errors import Unavailable
 from ...reads.causes import Routine
@@ -18,6 +20,7 @@ from ...reads.read_set import ReadSet
 from ...reads.recorder import recording
 from ..declaration import Declaration
 from ..wiring import wiring_of
+from .attributes import Attributes, Holders, fingerprints, label, set_again
 from .responses import BYPASSED, Rendered, flags, unavailable_response
 
 MAX_BYTES = 2**20
@@ -26,43 +29,84 @@ IN_A_TRANSACTION = Routine(
 )
 
 _CSRF_USED = "CSRF_COOKIE_NEEDS_UPDATE"
+_CURE = "Cache its queries with @cached instead."
 
 
-def from_entry(entry: Entry) -> HttpResponse:
-    cls, status, headers, attributes, content = pickle.loads(cast(bytes, entry.body))
-    response: HttpResponse = cls(content, status=status, headers=headers)
-    vars(response).update(attributes)
-    response.headers["Cache-Status"] = entry.cache_status
+def from_entry(entry: Entry, holders: Holders) -> HttpResponse | None:
+    """None if its handler read attributes that are not the same for this request."""
+    head, left, content = pickle.loads(cast(bytes, entry.body))
+    sample, names, found = _unpacked(head, entry.cache_status)
+    if fingerprints(names, holders) != found:
+        return None
+    if left:
+        set_again(left, holders)
+    response: HttpResponse = _copy(sample)
+    response.headers, response.cookies = _copy(sample.headers), SimpleCookie()
+    response.content = content
     return response
 
 
+@lru_cache(maxsize=1024)
+def _unpacked(head: bytes, cache_status: str) -> Any:
+    """Kept, since checking a response's headers costs far more than copying them."""
+    cls, status, headers, own, names, found = pickle.loads(head)
+    sample = cls(b"", status=status, headers=headers | {"Cache-Status": cache_status})
+    vars(sample).update(own)
+    return sample, names, found
+
+
+def _copy(sample: Any) -> Any:
+    twin = object.__new__(type(sample))
+    twin.__dict__ = own = vars(sample).copy()
+    for name, value in own.items():
+        if type(value) in (dict, list):
+            own[name] = value.copy()
+    return twin
+
+
 def read(
-    declaration: Declaration, name: str, request: HttpRequest, respond: Callable[[ReadSet], Any]
+    declaration: Declaration,
+    name: str,
+    holders: Holders,
+    respond: Callable[[Attributes], Any],
+    *,
+    view_is_read_later: bool = True,
 ) -> HttpResponse:
     """The cached response, or else the one that `respond` makes and renders."""
-    own, database = [], declaration.using()
+    own, database, request, differing = [], declaration.using(), holders.request, ""
 
     def load(_: object, new_read_set: Callable[[], ReadSet]) -> Iterator[Any]:
         read_set, language = new_read_set(), get_language()
+        attributes = Attributes(holders, read_set, view_is_read_later=view_is_read_later)
         used_csrf_before = request.META.pop(_CSRF_USED, False)
         try:
             with recording(read_set):
-                own.append(response := respond(read_set))
-            read_set.refuse(_why_not(request, response, language))
+                own.append(response := respond(attributes))
+            read_set.refuse(why_not(request, response))
         finally:
             request.META[_CSRF_USED] = used_csrf_before or request.META.get(_CSRF_USED, False)
-        yield None if read_set.cause else _as_bytes(response), read_set
+        read_set.refuse("" if get_language() == language else f"It changes the language. {_CURE}")
+        body = b"" if read_set.cause else _as_bytes(response, attributes)
+        read_set.refuse(f"It is over 1 MB. {_CURE}" if len(body) > MAX_BYTES else "")
+        yield None if read_set.cause else body, read_set
 
-    try:
-        entry = declaration.remembered(name, database)
-        entry = entry or declaration.read([name], database, load)[name]
-    except Unavailable:
-        return unavailable_response()
-    if not own or entry.source == "stale":
-        return from_entry(entry)
-    own[0]["Cache-Status"] = entry.cache_status
-    own[0].cache_cause = entry.cause or wiring_of(database).why_bypassed()
-    return own[0]
+    while True:
+        try:
+            entry = declaration.remembered(name, database)
+            entry = entry or declaration.read([name], database, load)[name]
+        except Unavailable:
+            return unavailable_response()
+        if own and entry.source != "stale":
+            own[0]["Cache-Status"] = entry.cache_status
+            own[0].cache_cause = entry.cause or wiring_of(database).why_bypassed() or differing
+            return own[0]
+        if (response := from_entry(entry, holders)) is not None:
+            return response
+        # As with HTTP's Vary, that entry says what the name of ours must add.
+        _, names, theirs = _unpacked(pickle.loads(cast(bytes, entry.body))[0], entry.cache_status)
+        ours = fingerprints(names, holders).items()
+        name, changed = digest(name, sorted(ours)), min(key for key, _ in ours ^ theirs.items())
+        differing = f"It reads {label(*changed)}, which was not the same as before."
 
 
 def bypassed(declaration: Declaration, response: Any, cause: str) -> Any:
@@ -98,7 +142,7 @@ def _template_middleware(*paths: str) -> list[Any]:
     return found
 
 
-def _why_not(request: Any, response: Any, language: str | None) -> str:
+def why_not(request: Any, response: Any) -> str:
     if not isinstance(response, HttpResponse):
         return Routine("It streams its response.")
     if response.status_code not in (200, 404):
@@ -112,14 +156,11 @@ def _why_not(request: Any, response: Any, language: str | None) -> str:
         "shows or adds messages": messages is not None and (messages.used or messages.added_new),
         "uses the CSRF token": request.META.get(_CSRF_USED),
         "uses a CSP nonce": getattr(request, "_csp_nonce", None),
-        "changes the language": get_language() != language,
-        "is over 1 MB": len(response.content) > MAX_BYTES,
     }
-    cure = "Cache its queries with @cached instead."
-    return next((f"It {problem}. {cure}" for problem, found in problems.items() if found), "")
+    return next((f"It {problem}. {_CURE}" for problem, found in problems.items() if found), "")
 
 
-def _as_bytes(response: HttpResponse) -> bytes:
+def _as_bytes(response: HttpResponse, attributes: Attributes) -> bytes:
     if response.status_code == 200:
         response.headers.setdefault("ETag", Entry.etag_of(response.content))
     cls: Any = Rendered
@@ -127,6 +168,6 @@ def _as_bytes(response: HttpResponse) -> bytes:
         from .rendered_json import RenderedJson  # DRF is optional.
 
         cls = RenderedJson if RenderedJson.can_stand_for(response) else cls
-    return pickle.dumps(
-        (cls, response.status_code, dict(response.headers), flags(response), response.content)
-    )
+    shown = cls, response.status_code, dict(response.headers), flags(response)
+    head = pickle.dumps((*shown, attributes.names, attributes.found))
+    return pickle.dumps((head, attributes.left(), response.content))

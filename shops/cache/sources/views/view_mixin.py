@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS
+from django.db.transaction import TransactionManagementError
 from django.http import Http404, HttpRequest
 from rest_framework.exceptions import NotFound
 from rest_framework.renderers import BrowsableAPIRenderer, JSONRenderer
@@ -17,19 +18,23 @@ from rest_framework.views import APIView
 from ...engine.entry import Entry
 from ...reads import trail
 from ...reads.causes import Routine
-from ...reads.read_set import ReadSet
 from ..declaration import Declaration
 from . import rules, storing
+from .attributes import Attributes, Holders
 from .names import Uncached, described, name_of
 from .rendered_json import RenderedJson
 from .responses import conditional
-from .transactions import View, atomic_unless_a_read, request_transactions
-from .watch import watched_drf_request, watching
+from .transactions import View, atomic_unless_a_read, on_demand, request_transactions
+from .watch import watching
 
 LATE_AUTHENTICATION = "It authenticates inside its handler, which a hit skips. Do that before."
 OWN_DISPATCH = (
     "Its own dispatch() may edit `data`, which only DRF's own JSONRenderer keeps. "
     "Move that code to initial() or finalize_response()."
+)
+EARLY_TRANSACTION = (
+    "With ATOMIC_REQUESTS, it writes, locks or uses SET LOCAL before its handler, which must then "
+    "run in that transaction. Do that only where it is needed."
 )
 
 _SAME_FOR_ALL = {"Allow", "Vary"}  # Of view.headers.
@@ -56,7 +61,7 @@ class CachedViewMixin:
 
     @classmethod
     def as_view(cls: Any, *args: Any, **kwargs: Any) -> Any:
-        route = repr(described([args, kwargs]))
+        route = repr(described([args, kwargs], _name_of_option))
         view = super().as_view(*args, **kwargs, _cache_route=route)  # type: ignore[misc]
         if iscoroutinefunction(view) or getattr(cls, "view_is_async", False):
             return view
@@ -73,7 +78,7 @@ class CachedViewMixin:
         method = str(request.method).lower()
         handler = getattr(self, method, None) if method in ("get", "head") else None
         if handler and not iscoroutinefunction(handler):
-            setattr(self, method, wraps(handler)(partial(_answer, self, handler)))
+            setattr(self, method, _Handler(self, handler))
         return super().dispatch(request, *args, **kwargs)  # type: ignore[misc]
 
     def perform_authentication(self, request: Request) -> None:
@@ -83,7 +88,31 @@ class CachedViewMixin:
         _set_aside(super().check_permissions, request)  # type: ignore[misc]
 
     def check_throttles(self, request: Request) -> None:
+        early = on_demand.get()
+        if early and early.is_second_try and self.__class__ in early.throttled:
+            return early.throttled.remove(self.__class__)  # The first try has counted it.
         _set_aside(super().check_throttles, request, counts=True)  # type: ignore[misc]
+        if early and not early.is_second_try:
+            early.throttled.add(self.__class__)
+
+    def handle_exception(self, exc: Exception) -> Any:
+        early = on_demand.get()
+        if isinstance(exc, TransactionManagementError) and early and early.may_try_again:
+            raise exc  # Past the project's own exception handler.
+        return super().handle_exception(exc)  # type: ignore[misc]
+
+
+class _Handler:
+    """Has the real handler's attributes, as with functools.wraps, which is too slow for a hit."""
+
+    def __init__(self, view: Any, handler: View) -> None:
+        self._view, self.__wrapped__ = view, handler
+
+    def __call__(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        return _answer(self._view, self.__wrapped__, request, args, kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
 
 
 def with_the_mixin(view: Any, **options: Any) -> View:
@@ -119,41 +148,52 @@ def _declare(cls: type, lifetime_s: float | None, using: str) -> Declaration:
     return Declaration("view", label, cls.__module__, using=lambda: using, lifetime_s=lifetime_s)
 
 
-def _name(view: Any, request: HttpRequest, format_: tuple[object, ...], *arguments: Any) -> str:
-    given = described(arguments) if any(arguments) else None
-    return name_of(request, view._cache_route, format_, given, shared=view.cache_shared)
+def _name_of_option(value: object) -> str:
+    return getattr(value, "__qualname__", type(value).__qualname__)
 
 
 def _remembered(sample: Any, request: HttpRequest, media_type: str, *arguments: Any) -> Any:
     declaration, database = _declaration(sample), sample.cache_using
+    format_ = JSONRenderer, media_type, repr(None)
     try:
-        name = _name(sample, request, (JSONRenderer, media_type, None), *arguments)
+        name = name_of(request, arguments, sample._cache_route, format_, shared=True)
     except Uncached:
         return None
     entry = not declaration.is_bypassed(database) and declaration.remembered(name, database)
-    return conditional(request.META, storing.from_entry(entry)) if entry else None
+    response = storing.from_entry(entry, Holders(request, sample)) if entry else None
+    return None if response is None else conditional(request.META, response)
 
 
-def _answer(view: Any, handler: View, request: Request, *args: Any, **kwargs: Any) -> Any:
+def _answer(view: Any, handler: View, request: Request, args: Any, kwargs: Any) -> Any:
     declaration, renderer = _declaration(view), request.accepted_renderer
+    has_own_dispatch = rules.has_own_dispatch(view)
+    if early := on_demand.get():
+        early.is_over = True
     try:
         if not view.cache_enabled:
             raise Uncached(Routine("It has opted out."))
         if isinstance(renderer, BrowsableAPIRenderer):
             raise Uncached(Routine("The browsable API shows its user and a CSRF token."))
-        if rules.has_own_dispatch(view) and type(renderer) is not JSONRenderer:
+        if early and early.has_begun:
+            raise Uncached(EARLY_TRANSACTION)
+        if has_own_dispatch and type(renderer) is not JSONRenderer:
             raise Uncached(OWN_DISPATCH)
         if not (view.cache_shared or hasattr(request, "_user")):
             raise Uncached(LATE_AUTHENTICATION)
-        format_ = type(renderer), request.accepted_media_type, request.version
-        name = _name(view, request._request, format_, args, kwargs)
+        format_ = type(renderer), request.accepted_media_type, repr(request.version)
+        arguments = (args, kwargs) if view.kwargs == kwargs else (args, kwargs, view.kwargs)
+        route, shared = view._cache_route, view.cache_shared
+        name = name_of(request._request, arguments, route, format_, shared=shared)
         if declaration.is_bypassed(view.cache_using):
             raise Uncached(storing.IN_A_TRANSACTION)
     except Uncached as why:
         cause = why.args[0]
     else:
         respond = partial(_respond, view, handler, request, args, kwargs)
-        response = storing.read(declaration, name, request._request, respond)
+        holders = Holders(request._request, view, request)
+        response = storing.read(
+            declaration, name, holders, respond, view_is_read_later=has_own_dispatch
+        )
         view.finalize_response = partial(_with_own_headers, view)  # It has run, or is in the entry.
         response.render_again = lambda data: renderer.render(  # type: ignore[attr-defined]
             data, request.accepted_media_type, view.get_renderer_context() | {"response": response}
@@ -171,29 +211,25 @@ def _with_own_headers(view: Any, request: Request, response: Any, *_: Any, **__:
 
 
 def _respond(
-    view: Any, handler: View, request: Request, args: Any, kwargs: Any, read_set: ReadSet
+    view: Any, handler: View, request: Request, args: Any, kwargs: Any, attributes: Attributes
 ) -> Any:
-    shared, original = view.cache_shared, request._request
+    original = request._request
     own_headers = {name: str(view.headers[name]) for name in view.headers.keys() - _SAME_FOR_ALL}
-    with watching(original, read_set, shared=shared):
-        view.request = watched_drf_request(request, read_set) if shared else request
-        try:
-            # Asked again while watched: a hit that skips the dispatch does not ask.
-            read_set.refuse("" if view.cache_enabled else Routine("It has opted out."))
-            with request_transactions(original):
-                try:
-                    response = handler(view.request, *args, **kwargs)
-                except (Http404, NotFound) as error:
-                    response = view.handle_exception(error)
-            response = view.finalize_response(view.request, response, *args, **kwargs)
-            response = storing.rendered(original, response)
-            for name, value in own_headers.items():  # Each request adds its own.
-                if response.get(name) == value:
-                    del response[name]
-            has_lost_render = type(response) is Response and response.render is None
-            return RenderedJson.twin_of(response) if has_lost_render else response
-        finally:
-            view.request = request
+    with watching(attributes, shared=view.cache_shared):
+        # Asked again while watched: a hit that skips the dispatch does not ask.
+        attributes.read_set.refuse("" if view.cache_enabled else Routine("It has opted out."))
+        with request_transactions(original):
+            try:
+                response = handler(request, *args, **kwargs)
+            except (Http404, NotFound) as error:
+                response = view.handle_exception(error)
+            response = view.finalize_response(request, response, *args, **kwargs)
+        response = storing.rendered(original, response)
+    for name, value in own_headers.items():  # Each request adds its own.
+        if response.get(name) == value:
+            del response[name]
+    has_lost_render = type(response) is Response and response.render is None
+    return RenderedJson.twin_of(response) if has_lost_render else response
 
 
 def _finished(view: View, sample: Any) -> View:

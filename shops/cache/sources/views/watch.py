@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.utils.functional import SimpleLazyObject
 
-from ...reads.read_set import ReadSet
+from .attributes import Attributes
 from .names import ABOUT_THE_CALLER, CONDITIONS, HOST_AND_PORT, REQUEST_IDS
 
 _ABOUT_THE_URL = CONDITIONS | {
@@ -19,30 +18,31 @@ _ABOUT_THE_URL = CONDITIONS | {
 _EVERYTHING = "every header"
 
 
-def refuse_to_share(read_set: ReadSet, what: str) -> None:
-    read_set.refuse(f"It is shared, but reads {what}. Stop sharing it, or stop reading that.")
-
-
 @contextmanager
-def watching(
-    request: Any, read_set: ReadSet, *, shared: bool, also: tuple[str, ...] = ()
-) -> Iterator[None]:
+def watching(attributes: Attributes, *, shared: bool, also: tuple[str, ...] = ()) -> Iterator[None]:
     """Put stand-ins on the request itself, since code may reach it by a thread-local too."""
+    request, refuse = attributes.holders.request, attributes.read_set.refuse
     allowed = {*_ABOUT_THE_URL, *also, *(settings.SECURE_PROXY_SSL_HEADER or ())[:1]}
 
     def note(key: str) -> None:
         if key in allowed:
             return
         if shared:
-            refuse_to_share(read_set, key)
+            refuse(f"It is shared, but reads {key}. Stop sharing it, or stop reading that.")
         elif key in REQUEST_IDS or not key.startswith((*ABOUT_THE_CALLER, "CSRF_COOKIE")):
-            read_set.refuse(f"It reads {key}, which can differ on every request. Stop that.")
+            refuse(f"It reads {key}, which can differ on every request. Stop that.")
 
     def note_header(name: str) -> None:
         note(name if name == _EVERYTHING else f"HTTP_{name.upper().replace('-', '_')}")
 
+    def note_change(key: str) -> None:
+        if not key.startswith("CSRF_COOKIE"):
+            refuse(f"It changes {key}, which a hit cannot. Set an attribute instead.")
+
     stand_ins: dict[str, Any] = {
-        name: _Watched(getattr(request, name), note_header if name == "headers" else note)
+        name: _Watched(
+            getattr(request, name), note_header if name == "headers" else note, note_change
+        )
         for name in ("headers", "META", "environ", "scope")
         if hasattr(request, name)
     }
@@ -52,32 +52,12 @@ def watching(
     originals = {name: getattr(request, name) for name in stand_ins}
     vars(request).update(stand_ins)
     try:
-        yield
+        with attributes.watching(note if shared else lambda _: None):
+            yield
     finally:
         for name, original in originals.items():
             if vars(request).get(name) is stand_ins[name]:  # Else the handler has replaced it.
                 vars(request)[name] = original
-
-
-def watched_drf_request(request: Any, read_set: ReadSet) -> Any:
-    """The same request, through a class that notices who it is asked about."""
-    cls = _watching_class(request.__class__)
-    twin = cls.__new__(cls)
-    twin.__dict__, twin.read_set = request.__dict__, read_set
-    return twin
-
-
-@cache
-def _watching_class(base: Any) -> Any:
-    def watched(name: str) -> property:
-        def get(self: Any) -> Any:
-            refuse_to_share(self.read_set, f"request.{name}")
-            return getattr(base, name).fget(self)
-
-        return property(get, getattr(base, name).fset)
-
-    members = {name: watched(name) for name in ("user", "auth", "successful_authenticator")}
-    return type(base.__name__, (base,), {"__slots__": ("read_set",), **members})
 
 
 def _stand_in(value: Any, note: Callable[[str], None], name: str) -> Any:
@@ -89,17 +69,21 @@ def _stand_in(value: Any, note: Callable[[str], None], name: str) -> Any:
 
 
 class _Watched(MutableMapping[str, Any]):
-    def __init__(self, items: Any, note: Callable[[str], None]) -> None:
-        self._items, self._note = items, note
+    def __init__(
+        self, items: Any, note: Callable[[str], None], note_change: Callable[[str], None]
+    ) -> None:
+        self._items, self._note, self._note_change = items, note, note_change
 
     def __getitem__(self, key: str) -> Any:
         self._note(key)
         return self._items[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
+        self._note_change(key)
         self._items[key] = value
 
     def __delitem__(self, key: str) -> None:
+        self._note_change(key)
         del self._items[key]
 
     def __iter__(self) -> Iterator[str]:
