@@ -76,11 +76,43 @@ def test_a_decorator_outside_that_leaves_the_context_alone_gets_hits(
     assert client.get("/it/", headers={"If-None-Match": hit["ETag"]}).status_code == 304
 
 
-def test_djangos_own_cache_can_keep_a_cached_template(serve, client, settings):
+@pytest.mark.parametrize("view", [cached_view(page), drf_view(lambda request: Response([1]))])
+def test_djangos_own_cache_can_keep_a_cached_response(serve, client, settings, view):
     settings.MIDDLEWARE = STOCK_MIDDLEWARE
-    serve(cache_page(60, cache="throttles")(cached_view(page)))
+    serve(cache_page(60, cache="throttles")(view))
     assert client.get("/it/").text == client.get("/it/").text
     caches["throttles"].clear()
+
+
+class Stamps(project.Tenants):
+    def process_template_response(self, request, response):
+        response.data["stamps"] += 1
+        return response
+
+
+def test_a_decorator_outside_a_drf_view_can_edit_the_data(serve, client, settings):
+    settings.MIDDLEWARE = [*STOCK_MIDDLEWARE, f"{__name__}.Stamps"]
+    inner = drf_view(
+        lambda request: Response({"cost": 1, "stamps": 0}),
+        cache_shared=True,
+        authentication_classes=[],
+    )
+
+    @wraps(inner)
+    def view(request):
+        response = inner(request)
+        if "X-Staff" not in request.headers:
+            del response.data["cost"]
+        return response
+
+    serve(view)
+    assert client.get("/it/").json() == {"stamps": 1}
+    staff = assert_cached(client.get, "/it/", headers={"X-Staff": "1"})
+    assert staff.json() == {"cost": 1, "stamps": 1}
+
+    known = {"If-None-Match": staff["ETag"]}
+    assert client.get("/it/", headers=known).json() == {"stamps": 1}
+    assert client.get("/it/", headers=known | {"X-Staff": "1"}).status_code == 304
 
 
 def test_a_view_with_side_effects_runs_once_for_a_decorator_outside(serve, client):

@@ -92,7 +92,7 @@ class Attributes:
         real = [each for each in enumerate(self.holders) if type(each[1]) is not SimpleNamespace]
         for place, holder in real:
             vars(holder)["_note_use"] = partial(self._note, place, vars(holder), note_caller)
-            holder.__class__ = _watching_class(type(holder))
+            holder.__class__ = _watching_class(holder.__class__)
         try:
             yield
         finally:

@@ -1,5 +1,6 @@
 """A cached JSON body as DRF's Response, since middleware tests for that class."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.http import HttpResponse
@@ -12,7 +13,8 @@ from .responses import Rendered
 class RenderedJson(Rendered, Response):
     accepted_renderer = JSONRenderer()
     content_type = context_data = None
-    template_name = _post_render_callbacks = ()
+    template_name = ()
+    _post_render_callbacks: Any = ()
 
     def __init__(self, content: bytes, **options: Any) -> None:
         HttpResponse.__init__(self, content, **options)
@@ -21,7 +23,9 @@ class RenderedJson(Rendered, Response):
     @classmethod
     def can_stand_for(cls, response: Any) -> bool:
         """Whether parsing its body gives back its `data`."""
-        is_stock = type(response.accepted_renderer) is JSONRenderer
+        if isinstance(response, cls):
+            return True
+        is_stock = type(getattr(response, "accepted_renderer", None)) is JSONRenderer
         return is_stock and response.data is not None and "Content-Encoding" not in response
 
     @classmethod
@@ -30,6 +34,15 @@ class RenderedJson(Rendered, Response):
         twin = cls.__new__(cls)
         vars(twin).update(vars(response))
         return twin
+
+    def as_unrendered(self, then: Callable[[Any], Any]) -> "RenderedJson":
+        """Rendering it will leave its body as it is, and call `then`."""
+        self._body, self._is_rendered, self._post_render_callbacks = self.content, False, [then]
+        return self
+
+    @property
+    def rendered_content(self) -> Any:
+        return vars(self).pop("_body", None) or super().rendered_content
 
     @property
     def render(self) -> Any:

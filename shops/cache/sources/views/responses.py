@@ -61,6 +61,6 @@ class Rendered(HttpResponse):
 
         if "json" not in self.get("Content-Type", ""):
             raise AttributeError("Only a cached JSON response has `data`.")
-        data = json.loads(self.content)
-        is_stock_404 = self.status_code == 404 and self.content.startswith(b'{"detail":"')
+        data = json.loads(body := b"".join(HttpResponse.__iter__(self)))  # Even if "unrendered".
+        is_stock_404 = self.status_code == 404 and body.startswith(b'{"detail":"')
         return data | {"detail": NotFound(data["detail"]).detail} if is_stock_404 else data

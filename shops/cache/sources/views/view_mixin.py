@@ -28,9 +28,9 @@ from .transactions import View, atomic_unless_a_read, on_demand, request_transac
 from .watch import watching
 
 LATE_AUTHENTICATION = "It authenticates inside its handler, which a hit skips. Do that before."
-OWN_DISPATCH = (
-    "Its own dispatch() may edit `data`, which only DRF's own JSONRenderer keeps. "
-    "Move that code to initial() or finalize_response()."
+MAY_BE_EDITED = (
+    "Its own dispatch() or a decorator outside it may edit `data`, which only DRF's own "
+    "JSONRenderer keeps. Move that code to initial(), finalize_response() or the handler."
 )
 EARLY_TRANSACTION = (
     "With ATOMIC_REQUESTS, it writes, locks or uses SET LOCAL before its handler, which must then "
@@ -71,7 +71,8 @@ class CachedViewMixin:
         view = atomic_unless_a_read(_finished(view, sample))
         is_always_shared = vars(sample).get("cache_shared", cls.cache_shared) is True
         if is_always_shared and rules.admits_every_reader(sample):
-            return rules.with_short_cut(view, sample, partial(_remembered, sample))
+            view = rules.with_short_cut(view, sample, partial(_remembered, sample))
+        vars(view)["undecorated"] = view  # A decorator copies this, and so gives itself away.
         return view
 
     def dispatch(self: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -152,9 +153,18 @@ def _name_of_option(value: object) -> str:
     return getattr(value, "__qualname__", type(value).__qualname__)
 
 
+def _is_decorated(view: Any, request: HttpRequest) -> bool:
+    """Whether other code gets the response before Django renders it."""
+    routed_to: Any = getattr(request.resolver_match, "func", view)
+    is_bare = getattr(routed_to, "undecorated", None) is routed_to
+    return not (is_bare and routed_to.cls is view.__class__)
+
+
 def _remembered(sample: Any, request: HttpRequest, media_type: str, *arguments: Any) -> Any:
+    if _is_decorated(sample, request):
+        return None
     declaration, database = _declaration(sample), sample.cache_using
-    format_ = JSONRenderer, media_type, repr(None)
+    format_ = JSONRenderer, media_type, repr(None), False
     try:
         name = name_of(request, arguments, sample._cache_route, format_, shared=True)
     except Uncached:
@@ -167,6 +177,7 @@ def _remembered(sample: Any, request: HttpRequest, media_type: str, *arguments: 
 def _answer(view: Any, handler: View, request: Request, args: Any, kwargs: Any) -> Any:
     declaration, renderer = _declaration(view), request.accepted_renderer
     has_own_dispatch = rules.has_own_dispatch(view)
+    is_decorated = _is_decorated(view, request._request)
     if early := on_demand.get():
         early.is_over = True
     try:
@@ -176,11 +187,16 @@ def _answer(view: Any, handler: View, request: Request, args: Any, kwargs: Any) 
             raise Uncached(Routine("The browsable API shows its user and a CSRF token."))
         if early and early.has_begun:
             raise Uncached(EARLY_TRANSACTION)
-        if has_own_dispatch and type(renderer) is not JSONRenderer:
-            raise Uncached(OWN_DISPATCH)
+        if (has_own_dispatch or is_decorated) and type(renderer) is not JSONRenderer:
+            raise Uncached(MAY_BE_EDITED)
         if not (view.cache_shared or hasattr(request, "_user")):
             raise Uncached(LATE_AUTHENTICATION)
-        format_ = type(renderer), request.accepted_media_type, repr(request.version)
+        format_: Any = (
+            type(renderer),
+            request.accepted_media_type,
+            repr(request.version),
+            is_decorated,
+        )
         arguments = (args, kwargs) if view.kwargs == kwargs else (args, kwargs, view.kwargs)
         route, shared = view._cache_route, view.cache_shared
         name = name_of(request._request, arguments, route, format_, shared=shared)
@@ -224,7 +240,14 @@ def _respond(
             except (Http404, NotFound) as error:
                 response = view.handle_exception(error)
             response = view.finalize_response(request, response, *args, **kwargs)
-        response = storing.rendered(original, response)
+        if (
+            isinstance(response, Response)
+            and response.data is not None
+            and _is_decorated(view, original)
+        ):
+            response = response.render()  # Django runs the template middleware on what it gets.
+        else:
+            response = storing.rendered(original, response)
     for name, value in own_headers.items():  # Each request adds its own.
         if response.get(name) == value:
             del response[name]
@@ -233,18 +256,25 @@ def _respond(
 
 
 def _finished(view: View, sample: Any) -> View:
-    """After the whole dispatch, which may be the project's own and edit the data."""
-    may_edit = rules.has_own_dispatch(sample)
+    """After the whole dispatch and any decorators, which may edit the data."""
+    has_own_dispatch = rules.has_own_dispatch(sample)
 
     @wraps(view)
     def wrapper(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         response = view(request, *args, **kwargs)
         if not (render_again := getattr(response, "render_again", None)):
             return response
-        if may_edit and "data" in vars(response):
-            response.content = render_again(response.data)
-            if response.has_header("ETag"):
-                response["ETag"] = Entry.etag_of(response.content)
-        return conditional(request.META, response)
+        del response.render_again  # Django's own cache may pickle the response.
+
+        def finish(response: Any, *, may_be_edited: bool = True) -> Any:
+            if may_be_edited and "data" in vars(response):
+                response.content = render_again(response.data)
+                if response.has_header("ETag"):
+                    response["ETag"] = Entry.etag_of(response.content)
+            return conditional(request.META, response)
+
+        if _is_decorated(sample, request) and RenderedJson.can_stand_for(response):
+            return RenderedJson.twin_of(response).as_unrendered(finish)
+        return finish(response, may_be_edited=has_own_dispatch)
 
     return wrapper
