@@ -17,7 +17,7 @@ View = Callable[..., Any]
 # What does the same outside a transaction: a query that only reads, or a connection's set-up.
 _NEEDS_NONE = re.compile(
     r"BEGIN|PRAGMA|SET (?!LOCAL|TRANSACTION|CONSTRAINTS)"
-    r"|(?!.*(\bFOR (UPDATE|SHARE|KEY|NO KEY)\b|set_config|advisory))"
+    r"|(?!.*(\bFOR (UPDATE|SHARE|KEY|NO KEY)\b|set_config|advisory_xact))"
     r"[\s(]*SELECT\s+((COUNT|MAX|MIN|SUM|AVG)\(|(?![\s\w.]*\w\()).*\bFROM\b",
     re.IGNORECASE | re.DOTALL,
 )
