@@ -4,10 +4,10 @@ from contextlib import AbstractContextManager
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any
 
+from django.contrib.auth.hashers import check_password, get_hasher, make_password
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models.signals import post_save, pre_save
-from django.dispatch import receiver
 from rest_framework.authtoken.models import Token
 from rest_framework.throttling import BaseThrottle
 
@@ -51,26 +51,42 @@ def stored_username(typed: str) -> str:
 @transaction.atomic
 def token_for(user: Any) -> Token | None:
     """The user's token, or None if their password has changed since `user` was read."""
-    unchanged = User.objects.select_for_update(no_key=True).filter(
-        pk=user.pk, password=user.password
-    )
+    unchanged = _lock_unless_password_changed(user)
     return Token.objects.get_or_create(user=user)[0] if unchanged else None
 
 
-@receiver(pre_save, sender=User)
-def notice_a_new_password(instance: Any, update_fields: Any, **_: Any) -> None:
-    # A login may hash the same password anew. Django tells that apart by clearing `_password`.
-    rehashed = update_fields == {"password"} and instance._password is None
-    instance._has_new_password = (
-        not instance._state.adding
-        and (update_fields is None or "password" in update_fields)
-        and not (rehashed and instance.has_usable_password())
-        and not User.objects.filter(pk=instance.pk, password=instance.password).exists()
-    )
+class RehashKeepingTheToken:
+    """A backend that comes before ModelBackend, and renews an outdated hash in its place.
+
+    To the triggers in `shops.revoking`, ModelBackend's new hash would be a new password.
+    """
+
+    def authenticate(
+        self, request: object, username: str | None = None, password: str | None = None
+    ) -> None:
+        """It logs nobody in."""
+        user = User.objects.filter(username=username).first()
+        if not (user and user.has_usable_password()):
+            return
+        hasher = get_hasher()
+        is_same_kind = user.password.startswith(f"{hasher.algorithm}$")
+        if is_same_kind and not hasher.must_update(user.password):
+            return
+        if not check_password(password, user.password):
+            raise PermissionDenied  # Hashing it again would take long enough to reveal the user.
+        _replace_hash(user, make_password(password))
 
 
-@receiver(post_save, sender=User)
-def revoke_the_token_of_an_old_password(instance: Any, **_: Any) -> None:
-    # After the save, so that a login with the old password cannot make a token in between.
-    if instance._has_new_password:
-        Token.objects.filter(user=instance).delete()
+@transaction.atomic
+def _replace_hash(user: User, new_hash: str) -> None:
+    if _lock_unless_password_changed(user):
+        # The token is moved out of the trigger's way, which is allowed since foreign keys are
+        # checked at the commit. Were it deleted and made again, a logout could miss it.
+        Token.objects.filter(user=user.pk).update(user=-user.pk)
+        User.objects.filter(pk=user.pk).update(password=new_hash)
+        Token.objects.filter(user=-user.pk).update(user=user.pk)
+
+
+def _lock_unless_password_changed(user: User) -> bool:
+    users = User.objects.select_for_update(no_key=True)
+    return bool(users.filter(pk=user.pk, password=user.password))

@@ -126,6 +126,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
+    "shops.accounts.RehashKeepingTheToken",
     "shops.callers.CachedPermissions",
     "django.contrib.auth.backends.ModelBackend",
 ]
@@ -137,7 +138,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_ENABLE_RETRY_AFTER_HEADER = True
 AXES_LOCKOUT_TEMPLATE = "shops/locked_out.html"
-AXES_SENSITIVE_PARAMETERS = ["username"]  # So the log shows the address.
+# What it must not store. The address is left out of this list, so that the log shows it.
+AXES_SENSITIVE_PARAMETERS = ["username", "old_password", "new_password1", "new_password2"]
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
 

@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import admin as auth_admin
+from django.contrib.auth import authenticate
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import F
@@ -17,6 +18,7 @@ from rest_framework.authtoken.models import TokenProxy
 from shops.accounts import one_guess_at_a_time
 from shops.admin.deleting import DeletingAdmin
 from shops.admin.saving import SafeSavingAdmin
+from shops.api.errors import unavailable
 from shops.cache import Unavailable
 from shops.models import Order
 
@@ -47,6 +49,15 @@ def change_own_password(request: Any) -> HttpResponse:
     """Takes the place of the admin's own, in shopsite/urls.py."""
     if request.method != "POST":
         return admin.site.password_change(request)
+    # Django's form checks the old password too, but in a way that does not count a wrong one.
+    if old_password := request.POST.get("old_password"):
+        try:
+            with one_guess_at_a_time(request):
+                authenticate(request, username=request.user.username, password=old_password)
+        except Unavailable as error:
+            return unavailable(error)
+        if getattr(request, "axes_locked_out", False):
+            return HttpResponse(status=429)  # AxesMiddleware puts its page in this one's place.
     with transaction.atomic():
         # Django saves every column of a user that it read at the start of the request.
         request.user.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))

@@ -1,13 +1,10 @@
 import pytest
 from axes.models import AccessAttempt
-from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
-from rest_framework.authtoken.models import Token
 from rest_framework.test import APIClient
 
-from shops.accounts import token_for
 from tests.shops.helpers import client_of, in_thread
 
 pytestmark = pytest.mark.django_db
@@ -73,30 +70,6 @@ def test_an_inactive_user_gets_no_token(ann):
     assert post("login").status_code == 400
 
 
-@pytest.mark.parametrize("password", ["another one", None])
-def test_a_changed_password_revokes_the_token(ann, password):
-    token = token_for(ann)
-    ann.email = "ann@example.com"
-    ann.save()
-    assert works(token)
-    ann.set_password(password)
-    ann.save()
-    assert not works(token)
-
-
-def test_hashing_the_same_password_anew_keeps_the_token(ann):
-    weak = make_password(PASSWORD, salt="short")
-    User.objects.update(password=weak)
-    token = Token.objects.create(user=ann)
-    assert post("login").json()["token"] == token.key
-    assert User.objects.get().password != weak
-
-
-def test_a_login_overtaken_by_a_new_password_gets_no_token(ann):
-    User.objects.update(password=make_password("another one"))
-    assert token_for(ann) is None
-
-
 def test_ten_wrong_passwords_here_or_in_the_admin_lock_out_only_that_caller(ann, caplog):
     for number in range(4):
         assert post("login", f"guess-{number}").status_code == 400
@@ -114,6 +87,24 @@ def test_ten_wrong_passwords_here_or_in_the_admin_lock_out_only_that_caller(ann,
     assert post("login").status_code == 200
 
 
+def test_wrong_old_passwords_in_the_admin_count_too_and_are_not_stored(ann, client):
+    def change(old):
+        new = dict.fromkeys(["new_password1", "new_password2"], "four red kettles")
+        return client.post("/admin/password_change/", {"old_password": old, **new})
+
+    client.force_login(ann)
+    assert change("").status_code == 200  # Which is no guess.
+    assert post("login", password="wrong").status_code == 400
+    assert [change("two kettles").status_code for _ in range(9)] == [200] * 8 + [429]
+    assert (change(PASSWORD).status_code, post("login").status_code) == (429, 429)
+    assert User.objects.get().check_password(PASSWORD)
+    assert "kettles" not in str(list(AccessAttempt.objects.values()))
+
+    AccessAttempt.objects.all().delete()
+    assert change(PASSWORD).status_code == 302
+    assert not AccessAttempt.objects.exists()
+
+
 @pytest.mark.parametrize(
     ("guesser", "same_caller"),
     [("192.0.2.1", "10.0.0.1, 192.0.2.1"), ("2001:db8::1", "2001:db8::2"), ("junk", "more junk")],
@@ -128,9 +119,13 @@ def test_behind_a_proxy_the_caller_is_whom_the_proxy_names(ann, settings, guesse
 
 @pytest.mark.django_db(transaction=True)
 def test_guesses_sent_at_once_get_no_more_tries(ann):
-    guesses = [in_thread(post, "login", password="wrong") for _ in range(10)]
+    tabs = [Client() for _ in range(10)]
+    for tab in tabs:
+        tab.force_login(ann)
+    guesses = [in_thread(t.post, "/admin/password_change/", {"old_password": "x"}) for t in tabs]
+    guesses += [in_thread(post, "login", password="wrong") for _ in range(10)]
     guesses += [in_thread(log_in_to_the_admin, "wrong") for _ in range(10)]
-    assert [guess.result().status_code for guess in guesses].count(429) == 11
+    assert [guess.result().status_code for guess in guesses].count(429) == 21
     assert sum(attempt.failures_since_start for attempt in AccessAttempt.objects.all()) == 10
 
 
