@@ -56,6 +56,8 @@ def _outcome(response: HttpResponse) -> str:
             return "replayed" if "Idempotent-Replayed" in response else "placed"
         case 409 | 422, {"code": code}:
             return str(code)
+        case 401, _:
+            return "unauthorized"
         case 503, _:
             return "unavailable"
     return "invalid" if response.status_code < 500 else "error"

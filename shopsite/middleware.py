@@ -1,7 +1,8 @@
 from contextlib import suppress
 
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
+from django.middleware.common import CommonMiddleware
 from django.urls import Resolver404, resolve
 from django.utils.deprecation import MiddlewareMixin
 
@@ -24,6 +25,16 @@ PUBLIC_ROUTES = frozenset(
         "shop-offers",
     ]
 )
+
+
+class RedirectKeepingTheBody(HttpResponsePermanentRedirect):
+    status_code = 308  # After a 301, most clients would turn a POST into a GET.
+
+
+class Common(CommonMiddleware):
+    """Django's own, which adds a path's missing final slash."""
+
+    response_redirect_class = RedirectKeepingTheBody
 
 
 class DatabaseOutage(MiddlewareMixin):

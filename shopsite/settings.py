@@ -64,7 +64,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "shopsite.middleware.Common",
     "shopsite.middleware.honour_ticket",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -89,7 +89,7 @@ CORS_URLS_REGEX = r"^/api/"
 CORS_ALLOW_HEADERS = [*default_headers, "idempotency-key", "if-match", "if-none-match"]
 CORS_EXPOSE_HEADERS = ["Cache-Status", "ETag", "Idempotent-Replayed", "Location", "Retry-After"]
 if CORS_ALLOWED_ORIGINS:
-    before = MIDDLEWARE.index("django.middleware.common.CommonMiddleware")
+    before = MIDDLEWARE.index("shopsite.middleware.Common")
     MIDDLEWARE.insert(before, "corsheaders.middleware.CorsMiddleware")
 
 ROOT_URLCONF = "shopsite.urls"

@@ -16,6 +16,7 @@ from shops.api.errors import Problem
 from shops.cache import ModelCache
 from shops.cache.views import CachedRetrieveMixin, etags
 from shops.idempotency import KEY_PATTERN
+from shops.serializers.strict import KnownFieldsOnly
 
 MAX_BODY_BYTES = 1_000_000
 
@@ -31,6 +32,13 @@ def read_body(request: Request) -> Any:
     if length.isdecimal() and int(length) > MAX_BODY_BYTES:
         raise Problem(413, "too_large", "The body is over 1 MB.")
     return request.data
+
+
+def refuse_fields(request: Request) -> None:
+    """For a POST that takes none. It needs no body, and so no Content-Length either."""
+    has_body = "Content-Length" in request.headers or "Transfer-Encoding" in request.headers
+    if has_body and (body := read_body(request)):
+        KnownFieldsOnly(data=body).is_valid(raise_exception=True)
 
 
 def path_id(cache: ModelCache, value: str) -> int:

@@ -7,7 +7,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shops.api import schema
-from shops.api.base import MayChange, WithoutETag, idempotency_key, path_id, read_body
+from shops.api.base import (
+    MayChange,
+    WithoutETag,
+    idempotency_key,
+    path_id,
+    read_body,
+    refuse_fields,
+)
 from shops.api.pagination import KeysetPagination
 from shops.caches import offer_cache
 from shops.models import Order
@@ -66,6 +73,7 @@ class CancelOrder(OwnOrders):
 
     def post(self, request: Request, pk: str) -> Response:
         order = self.get_object()
+        refuse_fields(request)
         cancel_order(order, by=request.user.pk)
         return Response(OrderSerializer(order).data)
 
@@ -80,5 +88,6 @@ class PayOrder(WithoutETag, GenericAPIView[Order]):
 
     def post(self, request: Request, pk: str) -> Response:
         order = self.get_object()
+        refuse_fields(request)
         pay_order(order, by=request.user.pk)
         return Response(OrderSerializer(order).data)

@@ -166,8 +166,8 @@ restock = operation(
 place_order = create(OrderSerializer, [404, 409, 422], ID, KEY, REPLAYED, example={"quantity": 1})
 list_orders = operation("GET", {200: OrderSerializer(many=True)}, [400])
 get_order = operation("GET", {200: OrderSerializer}, [404], ID)
-cancel_order = operation("POST", {200: OrderSerializer}, [404, 409], ID, request=None)
-pay_order = operation("POST", {200: OrderSerializer}, [403, 404, 409], ID, request=None)
+cancel_order = operation("POST", {200: OrderSerializer}, [*BAD_BODY, 404, 409], ID, request=None)
+pay_order = operation("POST", {200: OrderSerializer}, [*BAD_BODY, 403, 404, 409], ID, request=None)
 
 sign_up = operation("POST", {201: TokenSerializer}, [*BAD_BODY, 403], example=CREDENTIALS, auth=[])
 log_in = operation("POST", {200: TokenSerializer}, [*BAD_BODY, 429], example=CREDENTIALS, auth=[])

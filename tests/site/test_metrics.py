@@ -56,9 +56,10 @@ def test_orders_are_counted_by_outcome(site):
         order(site, headers={"Idempotency-Key": "once"})
     order(site, data={"quantity": 1, "price": 12345})
     order(site, data={"quantity": 100_000})
+    order(site, data={"quantity": 0})
     order(site, token=None)
     orders = [each for each in samples(site) if each.name == "shopsite_orders_total"]
-    outcomes = ["placed", "replayed", "price_changed", "sold_out", "invalid"]
+    outcomes = ["placed", "replayed", "price_changed", "sold_out", "invalid", "unauthorized"]
     assert {each.labels["outcome"]: each.value for each in orders} == dict.fromkeys(outcomes, 1)
 
 

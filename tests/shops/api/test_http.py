@@ -61,3 +61,8 @@ def test_no_route_ignores_if_match(admin_user, settings):
     assert (order.status, order.offer.stock) == ("placed", 5)
     assert client.get("/api/orders/1/", HTTP_IF_MATCH="*").status_code == 200
     assert APIClient().get("/api/orders/1/", HTTP_IF_MATCH='"other"').status_code == 401
+
+
+def test_a_post_without_the_final_slash_keeps_its_body(editor):
+    response = editor.post("/api/shops", {"name": "Kept"}, follow=True)
+    assert (response.redirect_chain, response.json()["name"]) == ([("/api/shops/", 308)], "Kept")

@@ -7,7 +7,7 @@ from shops import orders
 from shops.cache import mutex
 from shops.expiry import expire_overdue_orders
 from shops.models import Offer, Order
-from tests.factories import OfferFactory, ShopFactory, UserFactory
+from tests.factories import OfferFactory, OrderFactory, ShopFactory, UserFactory
 from tests.shops.helpers import client_of, in_thread, user_with
 
 pytestmark = pytest.mark.django_db
@@ -196,3 +196,20 @@ def test_only_overdue_orders_expire(buyer):
     expire_overdue_orders()
     statuses = [order.status for order in Order.objects.order_by("pk")]
     assert (statuses, stock()) == (["placed", "placed", "expired"], 7)
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("action", ["pay", "cancel"])
+def test_paying_and_cancelling_take_no_fields(admin_user, action):
+    order, client = OrderFactory(buyer=admin_user), client_of(admin_user)
+    url = f"/api/orders/{order.pk}/{action}/"
+    for format_ in ["json", "multipart"]:
+        refused = client.post(url, {"quantity": 1}, format=format_)
+        assert (refused.status_code, refused.json()) == (400, {"quantity": ["No such field."]})
+    assert client.post(url, [1]).status_code == 400
+    assert client.generic("POST", url, HTTP_TRANSFER_ENCODING="chunked").status_code == 411
+    assert Order.objects.get().status == "placed"
+
+    for empty in ["", "{}", "null"]:
+        assert client.post(url, empty, content_type="application/json").status_code == 200
+    assert client.generic("POST", url, SERVER_PROTOCOL="HTTP/2").status_code == 200
