@@ -4,7 +4,7 @@ from django.db.models import CharField
 from django.db.models.signals import post_migrate, pre_migrate
 
 from shops import revoking
-from shops.lookups import ContainsAnyCase, Folded, add_fold_to_sqlite
+from shops.lookups import ContainsAnyCase, EqualsAnyCase, Folded, add_fold_to_sqlite
 
 
 class ShopsConfig(AppConfig):
@@ -13,6 +13,7 @@ class ShopsConfig(AppConfig):
 
     def ready(self) -> None:
         CharField.register_lookup(ContainsAnyCase)
+        CharField.register_lookup(EqualsAnyCase)
         CharField.register_lookup(Folded)
         connection_created.connect(add_fold_to_sqlite)
         pre_migrate.connect(revoking.before_migrate, sender=self)

@@ -63,7 +63,7 @@ class AreaFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         area = self.value()
-        return queryset.filter(area__folded=area) if area else queryset
+        return queryset.filter(area__equals_any_case=area) if area else queryset
 
 
 class ShopForm(forms.ModelForm):

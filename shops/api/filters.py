@@ -65,7 +65,7 @@ class ShopFilter(django_filters.FilterSet):
         method="in_category", label="Category", help_text="A category's whole name."
     )
     area = django_filters.CharFilter(
-        lookup_expr="folded", label="Area", help_text="An area's whole name."
+        lookup_expr="equals_any_case", label="Area", help_text="An area's whole name."
     )
     near = PointFilter(
         method="near_point",

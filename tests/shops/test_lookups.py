@@ -39,6 +39,11 @@ def found(text):
         ("Two  \n words", "two words"),
         ("Two  words", "two words"),
         ("100%", "００％"),
+        ("QUETZAL", "Tz"),
+        ("Quetźal", "tz"),
+        ("Strasse", "ß"),
+        ("Straße", "ss"),
+        ("Пекарня", "пЕ"),
     ],
 )
 def test_case_accents_width_and_quotes_are_ignored(name, text):

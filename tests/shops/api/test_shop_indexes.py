@@ -30,14 +30,12 @@ def test_an_index_serves_near(client, near):
     assert "shop_by_position" in plan_of(client, {"near": near})
 
 
+def test_an_index_serves_area(client):
+    index = "shop_by_folded_area" if connection.vendor == "postgresql" else "shop_by_area (area=?)"
+    assert index in plan_of(client, {"area": "Área 7"})
+
+
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="about PostgreSQL")
-@pytest.mark.parametrize(
-    ("query", "index"),
-    [
-        ({"search": "Joyería"}, "shop_by_words"),
-        ({"search": "面馆"}, "shop_by_words"),
-        ({"area": "Área 7"}, "shop_by_folded_area"),
-    ],
-)
-def test_an_index_serves_folded_text(client, query, index):
-    assert index in plan_of(client, query)
+@pytest.mark.parametrize("word", ["Joyería", "面馆", "面"])
+def test_an_index_serves_search(client, word):
+    assert "shop_by_words" in plan_of(client, {"search": word})

@@ -102,6 +102,18 @@ def test_every_word_must_be_there_and_a_phrase_in_one_field(client, search):
     assert ids(client.get("/api/shops/", {"search": search}).json()) == []
 
 
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("query", [{"area": "el sol"}, {"search": "el"}])
+def test_every_spelling_is_found_in_order_and_cached_until_another_is_written(client, query):
+    areas = ["el sol", "", "Él  Sol", "Zoo", "EL SOL", "el sol"]
+    shops = [ShopFactory(name="x", address="", category=None, area=area).pk for area in areas]
+    assert ids(client.get("/api/shops/", query).json()) == [shops[n] for n in [0, 2, 4, 5]]
+    assert "; hit" in client.get("/api/shops/", query)["Cache-Status"]
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE shops_shop SET area = 'Ｅl Sol' WHERE area = 'Zoo'")
+    assert ids(client.get("/api/shops/", query).json()) == [shops[n] for n in [0, 2, 3, 4, 5]]
+
+
 def test_a_category_filter_covers_those_that_differ_in_accents(client):
     shops = [ShopFactory(category__name=name) for name in ["Café", "Cafe", "Cafeteria"]]
     assert ids(client.get("/api/shops/?category=cafe").json()) == [shops[0].pk, shops[1].pk]
