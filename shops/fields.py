@@ -1,10 +1,19 @@
 """DRF's fields, where they would accept too much or refuse too slowly."""
 
+from functools import cached_property
 from typing import Any
 
+from django.core.validators import MaxLengthValidator, ProhibitNullCharactersValidator
 from rest_framework import serializers
+from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from shops.validators import MAX_IMAGES, validate_web_url
+
+USUAL_TEXT_RULES = {
+    MaxLengthValidator,
+    ProhibitNullCharactersValidator,
+    ProhibitSurrogateCharactersValidator,
+}
 
 
 def validated(name: str, field: serializers.Field, value: object) -> Any:
@@ -20,6 +29,17 @@ class CharField(serializers.CharField):
         if not isinstance(data, str):  # DRF would store the number 9.30 as "9.3"
             self.fail("invalid")
         return super().to_internal_value(data)
+
+    def run_validators(self, value: str) -> None:
+        # DRF looks for a NUL or a surrogate slowly, which an import feels. Neither is printable.
+        if not (len(value) <= self._safe_length and value.isprintable()):
+            super().run_validators(value)
+
+    @cached_property
+    def _safe_length(self) -> int:
+        """Any printable text up to this length is valid."""
+        has_other_rules = any(type(each) not in USUAL_TEXT_RULES for each in self.validators)
+        return -1 if has_other_rules or self.max_length is None else self.max_length
 
 
 class FloatField(serializers.FloatField):

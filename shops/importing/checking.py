@@ -3,33 +3,38 @@
 import pickle
 import reprlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import empty
 
-from shops.importing.rows import Row
+from shops.importing.rows import FIELDS, Row
 from shops.serializers import ShopSerializer
 
-BATCH_SIZE = 1000
+BATCH_SIZE = 5000
+REMEMBERED_VALUES = 1000  # For each field.
+MAX_REMEMBERED_LENGTH = 100
 
 
 class CheckedRows:
     def __init__(self) -> None:
         self.count = 0
-        self._serializer = ShopSerializer()  # One for all rows: building its fields is slow.
+        serializer = ShopSerializer()
+        self._checks = {name: _check_of(serializer, name) for name in FIELDS}
         self._disk = sqlite3.connect("")  # A temporary file, which goes when it is closed.
         self._disk.execute("CREATE TABLE rows (line INTEGER PRIMARY KEY, id TEXT UNIQUE, data)")
 
     def add(self, row: Row) -> list[str]:
         """Keep the row, or return a message for each thing that is wrong with it."""
-        errors = row.errors
+        data, errors = {}, row.errors
         if "" not in errors:
-            try:
-                data = self._serializer.run_validation(row.data)
-            except ValidationError as error:
-                details: Any = error.detail
-                errors = {field: _sentences(each) for field, each in details.items()} | errors
+            for field, value in ({"name": empty} | row.data).items():
+                try:
+                    data[field] = self._checks[field](value)
+                except ValidationError as error:
+                    errors.setdefault(field, _sentences(error.detail))
         if not errors and (first := self._keep(row.line, data)):
             errors = {"external_id": f"Line {first} has the same one."}
         return [f"{_place(row, field)}: {message}" for field, message in errors.items()]
@@ -52,6 +57,20 @@ class CheckedRows:
             return self._disk.execute("SELECT line FROM rows WHERE id = ?", [key]).fetchone()[0]
         self.count += 1
         return None
+
+
+def _check_of(serializer: ShopSerializer, name: str) -> Callable[[Any], Any]:
+    """What the serializer does with one field. Running the whole of it takes twice as long."""
+    field, more = serializer.fields[name], getattr(serializer, f"validate_{name}", None)
+
+    def check(value: Any) -> Any:
+        value = field.run_validation(value)
+        return more(value) if more else value
+
+    remembered = lru_cache(REMEMBERED_VALUES)(check)  # Many shops share an area or a category.
+    return lambda value: (
+        remembered if isinstance(value, str) and len(value) <= MAX_REMEMBERED_LENGTH else check
+    )(value)
 
 
 def _sentences(detail: Any) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from shops.importing.inserting import insert
 from shops.models import Category, Shop
 from shops.text import name_key, tidy
 
@@ -23,9 +24,9 @@ class Saver:
             if "category" in row:
                 row["category_id"] = self._category_id(row.pop("category"))
         ids = [row["external_id"] for row in rows if row.get("external_id")]
-        known = {
-            shop["external_id"]: shop for shop in Shop.objects.filter(external_id__in=ids).values()
-        }
+        given = {"external_id"}.union(*rows)
+        stored = Shop.objects.filter(external_id__in=ids).values(*given)
+        known = {shop["external_id"]: shop for shop in stored}
 
         new: list[Data] = []
         changed: dict[tuple[str, ...], list[Data]] = defaultdict(list)  # By the fields they give.
@@ -41,14 +42,9 @@ class Saver:
         self.without_id += len(rows) - len(ids)
 
         if not self.dry_run:
-            Shop.objects.bulk_create(Shop(**row) for row in new)
+            insert(new)
             for fields, group in changed.items():
-                Shop.objects.bulk_create(  # bulk_update() is many times slower.
-                    (Shop(**row) for row in group),
-                    update_conflicts=True,
-                    unique_fields=["external_id"],
-                    update_fields=[*fields, "updated_at"],
-                )
+                insert(group, update_fields=[*fields, "updated_at"])
 
     def _category_id(self, name: str | None) -> int | None:
         """As Category.objects.named_or_new(), without reading every category for each name."""

@@ -60,12 +60,15 @@ class ShopSerializer(KnownFieldsOnly, serializers.ModelSerializer[Shop]):
             "external_id": {"validators": []},  # save() refuses one that is taken, even in a race.
         }
 
+    # An import checks each field alone: a rule across fields would have to be added there too.
     def validate_external_id(self, external_id: str | None) -> str | None:
         return external_id or None
 
     def validate_category(self, name: str | None) -> str | None:
+        if not name or (stored := tidy(name)) == name:
+            return name
         # Again as it will be stored: composing makes some letters, such as Hindi's, longer.
-        return name and self.fields["category"].run_validation(tidy(name))
+        return self.fields["category"].run_validation(stored)
 
     def save(self, **kwargs: Any) -> Shop:
         # Not during validation: a refused request must leave no new category behind.

@@ -1,16 +1,19 @@
 import io
 import json
+from contextlib import closing
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from shops.importing import checking
 from shops.models import Category, Shop
 from tests.factories import CategoryFactory, ShopFactory
-from tests.servers import manage
+from tests.servers import Site, manage
 from tests.shops.api.test_shop_writes import FULL
 
 pytestmark = pytest.mark.django_db
@@ -270,3 +273,24 @@ def test_an_import_from_standard_input_shows_progress_and_reaches_a_cached_shop(
     result = manage("import_shops", "-", input="external_id,name\n1,Imported\n")
     assert "1/1" in result.stderr
     assert client.get(url).json()["name"] == "Imported"
+
+
+def test_a_missing_redis_is_logged_unless_it_is_the_private_one_of_a_stopped_server():
+    with closing(Site()) as site:
+        site.manage("migrate")
+        assert site.manage("import_shops", "-", "-v0", input=CLEAN).stderr == ""
+        site.env["REDIS_URL"] = f"unix://{site.directory}/absent.sock"
+        assert "Redis is down" in site.manage("import_shops", "-", input=CLEAN).stderr
+
+
+def test_awkward_values_are_stored_as_given_and_then_count_as_unchanged(run):
+    shops = [
+        {"name": "a \\ 'b' \"c\" %s 😀", "latitude": 0.1 + 0.2, "avg_price": "1E+2"},
+        {"name": "null", "longitude": 1e-200, "images": ["https://example.com/é"], "rating": None},
+    ]
+    lines = "\n".join(json.dumps({"external_id": n} | shop) for n, shop in enumerate(shops))
+    run(lines)
+    assert "0 added, 0 updated, 2 unchanged" in run(lines)
+    second = Shop.objects.order_by("pk").last()
+    assert (second.name, second.area, second.sold, second.avg_price) == ("null", "", 0, None)
+    assert abs(timezone.now() - second.created_at) < timedelta(minutes=5)

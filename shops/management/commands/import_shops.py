@@ -1,8 +1,11 @@
+import logging
 import sys
 from argparse import ArgumentParser
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, TextIO
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import Error, transaction
 from django.template.defaultfilters import pluralize
@@ -53,7 +56,8 @@ class Command(BaseCommand):
                     f"Nothing was imported, because of {bad:,} bad row{pluralize(bad)}. "
                     f"Correct the file, or give --skip-bad to import the other {rows.count:,}."
                 )
-            saver = self._save(rows, options["dry_run"])
+            with _no_alarm_without_a_server():
+                saver = self._save(rows, options["dry_run"])
         self.stdout.write(
             f"{'Dry run, so nothing was saved: ' if saver.dry_run else ''}{saver.added:,} added, "
             f"{saver.updated:,} updated, {saver.unchanged:,} unchanged, {bad:,} skipped."
@@ -95,6 +99,22 @@ class Command(BaseCommand):
     def _progress(self, step: str, total: int | None = None) -> "tqdm[Any]":
         every_s = 0.1 if sys.stderr.isatty() else 5  # A log keeps every update.
         return tqdm(desc=step, total=total, unit=" rows", mininterval=every_s, disable=self.quiet)
+
+
+@contextmanager
+def _no_alarm_without_a_server() -> Iterator[None]:
+    """The site's private Redis runs only while a server does, so its absence is no outage."""
+    is_private = bool(getattr(settings, "PRIVATE_REDIS_URL", ""))
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not (is_private and record.getMessage().startswith("Redis is down"))
+
+    logger = logging.getLogger("shops.cache")
+    logger.addFilter(is_news)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 def _chosen_columns(arguments: list[str]) -> dict[str, str]:
