@@ -20,6 +20,9 @@ BEGIN
     normalize(original, NFKD),
     '[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff'
     '\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]', '', 'g');
+  IF folded !~ '[^ -~]|  ' THEN  -- It had only accents, and the rest is slow.
+    RETURN lower(btrim(folded) COLLATE "C");
+  END IF;
   folded := lower(folded COLLATE "und-x-icu");
   folded := translate(folded, '‘’‚‛ʼ′“”„‟øłđħıς', repeat('''', 6) || repeat('"', 4) || 'oldhiσ');
   folded := replace(replace(replace(folded, 'ß', 'ss'), 'æ', 'ae'), 'œ', 'oe');
