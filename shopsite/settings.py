@@ -64,7 +64,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "shopsite.middleware.Common",
     "shopsite.middleware.honour_ticket",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -89,7 +89,7 @@ CORS_URLS_REGEX = r"^/api/"
 CORS_ALLOW_HEADERS = [*default_headers, "idempotency-key", "if-match", "if-none-match"]
 CORS_EXPOSE_HEADERS = ["Cache-Status", "ETag", "Idempotent-Replayed", "Location", "Retry-After"]
 if CORS_ALLOWED_ORIGINS:
-    before = MIDDLEWARE.index("django.middleware.common.CommonMiddleware")
+    before = MIDDLEWARE.index("shopsite.middleware.Common")
     MIDDLEWARE.insert(before, "corsheaders.middleware.CorsMiddleware")
 
 ROOT_URLCONF = "shopsite.urls"
@@ -126,6 +126,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
+    "shops.accounts.RehashKeepingTheToken",
     "shops.callers.CachedPermissions",
     "django.contrib.auth.backends.ModelBackend",
 ]
@@ -137,7 +138,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_ENABLE_RETRY_AFTER_HEADER = True
 AXES_LOCKOUT_TEMPLATE = "shops/locked_out.html"
-AXES_SENSITIVE_PARAMETERS = ["username"]  # So the log shows the address.
+# What it must not store. The address is left out of this list, so that the log shows it.
+AXES_SENSITIVE_PARAMETERS = ["username", "old_password", "new_password1", "new_password2"]
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
 
