@@ -19,6 +19,8 @@ READ_CHANGES = (
 )
 
 _RECORD = f"INSERT INTO {CHANGE_TABLE} (table_name, key_values) SELECT"
+# SQLite ignores the case of ASCII letters only, so a name in Python's lower case may not be found.
+_COLUMNS = "SELECT lower(name), type, pk FROM pragma_table_xinfo(?)"
 _NOT_NULL = 'SELECT lower(name) FROM pragma_table_xinfo(?) WHERE "notnull"'
 _RECORDED_COLUMN = re.compile(r'CAST\(new\."((?:[^"]|"")*)" AS text\)')
 _COMPARED_COLUMN = re.compile(r'typeof\(new\."((?:[^"]|"")*)"\)')
@@ -67,13 +69,13 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
     for kind, _, table, sql in schema:
         if kind in ("table", "view") and (table in names or table in triggers):
             is_plain = sql.upper().startswith("CREATE TABLE")
-            columns = run(connection, "SELECT name, type, pk FROM pragma_table_xinfo(?)", [table])
+            columns = run(connection, _COLUMNS, [table])
             installed = triggers.get(table, {})
             update = installed.get(f"shopwatch_{table}_update", "")
             yield Table(
                 table,
                 _quoted(table),
-                {name.lower(): _kind(declared, sql) for name, declared, _ in columns},
+                {name: _kind(declared, sql) for name, declared, _ in columns},
                 _foreign_keys(connection, table),
                 installed,
                 recorded=_named(_RECORDED_COLUMN, update),

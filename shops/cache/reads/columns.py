@@ -26,5 +26,16 @@ def columns_used(
         # Under another name, an output may be used elsewhere.
         if isinstance(output.unalias(), exp.Column) and output.output_name.lower() == name:
             words[name] -= 2 if output.alias else 1
-    used = frozenset(name for name in table.kinds if words[name] > 0)
+    used = frozenset(name for name in table.kinds if words[name.lower()] > 0)
     return used if used.issubset(table.compared) else None
+
+
+def may_hide_a_column(select: exp.Select, tables: Iterable[Table], words: Counter[str]) -> bool:
+    """The parser sees no column `x` in `f(x -> 'a')`, nor in `date_trunc(x, ...)`."""
+    found = Counter(
+        each.name.lower()
+        for each in select.find_all(exp.Identifier)
+        if not isinstance(each.parent, exp.Lambda)
+    )
+    names = (name.lower() for table in tables for name in table.kinds)
+    return any(words[name] > found[name] for name in names)

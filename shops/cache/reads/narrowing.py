@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
-from .columns import columns_used
+from .columns import columns_used, may_hide_a_column
 from .plan import TableRead
 
 MAX_PAGE = 250  # To name more rows than this costs more than it is likely to save.
@@ -93,7 +93,7 @@ class Scope:
             page = returns_rows and is_page and self._by_columns_and_rows(alias, read, words)
             return page or [read]
         whole = TableRead(table.name)
-        if returns_rows and (read := self._by_returned_rows(alias, table)):
+        if returns_rows and (read := self._by_returned_rows(alias, table, words)):
             return [read]
         if returns_rows and (reads := self._by_columns_and_rows(alias, whole, words)):
             return reads
@@ -105,9 +105,11 @@ class Scope:
                 return TableRead(table.name, column, bound.parameters)
         return None
 
-    def _by_returned_rows(self, alias: str, table: Table) -> TableRead | None:
+    def _by_returned_rows(self, alias: str, table: Table, words: Counter[str]) -> TableRead | None:
         """For a table that one foreign key leads to, and that only adds columns to the rows."""
         if not (link := self._link_to(alias)) or not self._only_adds_columns(alias):
+            return None
+        if may_hide_a_column(self._select, self.tables.values(), words):
             return None
         _, (_, column), _ = link
         return self._returned(table, column, link[:2])

@@ -1,0 +1,66 @@
+"""Columns whose names could break a trigger, or that the parser takes for something else."""
+
+import pytest
+from django.db import connection
+
+from tests.cache.support import postgresql_only, sql
+from tests.reads.raw_queries import raw
+from tests.zoo.factories import AuthorFactory, BookFactory
+from tests.zoo.fixtures import install_triggers
+from tests.zoo.models import Author, Country
+
+pytestmark = pytest.mark.usefixtures("zoo")
+
+
+@pytest.fixture
+def add_to_countries(undo):
+    def add(names, kind):
+        for name in names:
+            undo(f'ALTER TABLE zoo_country DROP COLUMN "{name}"')
+            sql(f'ALTER TABLE zoo_country ADD COLUMN "{name}" {kind}')
+        if connection.vendor == "sqlite":
+            undo("DROP TRIGGER shopwatch_zoo_country_update")
+        install_triggers()
+
+    return add
+
+
+def test_a_column_may_have_any_name(add_to_countries, function_of):
+    # The triggers' own SQL has the first few, and neither database folds the capital of the last.
+    names = ["o", "n", "names", "change", "column1", "order", "It's", "Название"]
+    add_to_countries(names, "jsonb")
+    Country.objects.bulk_create([Country(), Country()])
+    for name in names:
+        count = function_of(raw(f"""SELECT count("{name}" -> 'a') FROM zoo_country"""))
+        assert count.is_stored()
+        sql(f"""UPDATE zoo_country SET "{name}" = '{{"a": 1}}'""")
+        assert count.get() == [(2,)], name
+
+
+@pytest.mark.parametrize(
+    ("kind", "condition", "value"),
+    [
+        ("jsonb", "coalesce(more -> 'a', NULL)", '{"a": 1}'),
+        pytest.param(
+            "text", "date_trunc(more, TIMESTAMP '2001-02-03')", "day", marks=postgresql_only
+        ),
+    ],
+)
+def test_a_filter_on_a_joined_table_counts_though_the_parser_misreads_it(
+    add_to_countries, function_of, kind, condition, value
+):
+    add_to_countries(["more"], kind)
+    BookFactory(author=AuthorFactory(country=Country.objects.create()))
+    rows = function_of(
+        raw(
+            "SELECT a.id, c.id FROM zoo_book b JOIN zoo_author a ON a.id = b.author_id "
+            f"LEFT JOIN zoo_country c ON c.id = a.country_id WHERE {condition} IS NOT NULL"
+        )
+    )
+    assert rows.is_stored()
+    sql("UPDATE zoo_country SET more = %s", [value])
+    assert len(rows.get()) == 1
+    Author.objects.update(country=None)
+    assert rows.get() == []
+    Author.objects.update(country=Country.objects.get())
+    assert len(rows.get()) == 1
