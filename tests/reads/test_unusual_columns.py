@@ -1,4 +1,4 @@
-"""Columns whose names could break a trigger, or that the parser takes for something else."""
+"""Columns with awkward names, columns that the parser misreads, and columns whose values tie."""
 
 import pytest
 from django.db import connection
@@ -6,8 +6,8 @@ from django.db import connection
 from tests.cache.support import postgresql_only, sql
 from tests.reads.raw_queries import raw
 from tests.zoo.factories import AuthorFactory, BookFactory
-from tests.zoo.fixtures import install_triggers
-from tests.zoo.models import Author, Country
+from tests.zoo.fixtures import install_triggers, update
+from tests.zoo.models import Author, Book, Country
 
 pytestmark = pytest.mark.usefixtures("zoo")
 
@@ -64,3 +64,19 @@ def test_a_filter_on_a_joined_table_counts_though_the_parser_misreads_it(
     assert rows.get() == []
     Author.objects.update(country=Country.objects.get())
     assert len(rows.get()) == 1
+
+
+def test_a_page_of_every_column_may_be_ordered_by_a_columns_number(function_of):
+    assert function_of(raw("SELECT * FROM zoo_book ORDER BY 3 LIMIT 2 OFFSET 2")).is_stored()
+
+
+@postgresql_only
+@pytest.mark.parametrize("by_key", [False, True])
+@pytest.mark.parametrize(("order", "loads"), [([], 2), (["title"], 2), (["title", "pk"], 1)])
+def test_a_later_page_sees_an_earlier_row_move_among_its_ties(function_of, by_key, order, loads):
+    first, *_ = BookFactory.create_batch(3, author=AuthorFactory(), title="Emma")
+    books = (first.author.book_set if by_key else Book.objects).order_by(*order)
+    page = function_of(lambda: list(books.values_list()[1:3]))
+    page.get()
+    update(first, copies=2)()
+    assert (page.get(), page.loads) == (list(books.values_list()[1:3]), loads)

@@ -86,18 +86,29 @@ class Scope:
 
     def reads(self, alias: str, words: Counter[str], *, returns_rows: bool) -> list[TableRead]:
         """`returns_rows` says that each row of the statement's result is one of this SELECT's."""
-        table = self.tables[alias]
+        table, may_shift = self.tables[alias], self._skips_rows_that_may_tie()
         if read := self._by_parameter(alias, table):
             # Of the rows with that value, a page shows only a few. A primary key has only one.
             is_page = self._select.args.get("limit") and read.column != table.recorded[0]
-            page = returns_rows and is_page and self._by_columns_and_rows(alias, read, words)
-            return page or [read]
+            if returns_rows and is_page and not may_shift:
+                return self._by_columns_and_rows(alias, read, words) or [read]
+            return [read]
         whole = TableRead(table.name)
         if returns_rows and (read := self._by_returned_rows(alias, table, words)):
             return [read]
+        if may_shift:
+            return [whole]
         if returns_rows and (reads := self._by_columns_and_rows(alias, whole, words)):
             return reads
         return [replace(whole, used=columns_used(self._select, alias, table, words, ()))]
+
+    def _skips_rows_that_may_tie(self) -> bool:
+        """In PostgreSQL, any update moves a row among its ties, and so shifts the later pages."""
+        if not self._select.args.get("offset") or self._select.is_star:  # `*` is not narrowed.
+            return False
+        first = next(iter(self.tables))
+        keys = [(first, key) for key in self.tables[first].recorded[:1]]
+        return not any(self._column(each.unalias()) in keys for each in self._choosing_clauses())
 
     def _by_parameter(self, alias: str, table: Table) -> TableRead | None:
         for column in table.recorded:
