@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
-from .columns import columns_used
+from .columns import columns_used, may_hide_a_column
 from .plan import TableRead
 
 MAX_PAGE = 250  # To name more rows than this costs more than it is likely to save.
@@ -86,18 +86,29 @@ class Scope:
 
     def reads(self, alias: str, words: Counter[str], *, returns_rows: bool) -> list[TableRead]:
         """`returns_rows` says that each row of the statement's result is one of this SELECT's."""
-        table = self.tables[alias]
+        table, may_shift = self.tables[alias], self._skips_rows_that_may_tie()
         if read := self._by_parameter(alias, table):
             # Of the rows with that value, a page shows only a few. A primary key has only one.
             is_page = self._select.args.get("limit") and read.column != table.recorded[0]
-            page = returns_rows and is_page and self._by_columns_and_rows(alias, read, words)
-            return page or [read]
-        whole = TableRead(table.name)
-        if returns_rows and (read := self._by_returned_rows(alias, table)):
+            if returns_rows and is_page and not may_shift:
+                return self._by_columns_and_rows(alias, read, words) or [read]
             return [read]
+        whole = TableRead(table.name)
+        if returns_rows and (read := self._by_returned_rows(alias, table, words)):
+            return [read]
+        if may_shift:
+            return [whole]
         if returns_rows and (reads := self._by_columns_and_rows(alias, whole, words)):
             return reads
         return [replace(whole, used=columns_used(self._select, alias, table, words, ()))]
+
+    def _skips_rows_that_may_tie(self) -> bool:
+        """In PostgreSQL, any update moves a row among its ties, and so shifts the later pages."""
+        if not self._select.args.get("offset") or self._select.is_star:  # `*` is not narrowed.
+            return False
+        first = next(iter(self.tables))
+        keys = [(first, key) for key in self.tables[first].recorded[:1]]
+        return not any(self._column(each.unalias()) in keys for each in self._choosing_clauses())
 
     def _by_parameter(self, alias: str, table: Table) -> TableRead | None:
         for column in table.recorded:
@@ -105,9 +116,11 @@ class Scope:
                 return TableRead(table.name, column, bound.parameters)
         return None
 
-    def _by_returned_rows(self, alias: str, table: Table) -> TableRead | None:
+    def _by_returned_rows(self, alias: str, table: Table, words: Counter[str]) -> TableRead | None:
         """For a table that one foreign key leads to, and that only adds columns to the rows."""
         if not (link := self._link_to(alias)) or not self._only_adds_columns(alias):
+            return None
+        if may_hide_a_column(self._select, self.tables.values(), words):
             return None
         _, (_, column), _ = link
         return self._returned(table, column, link[:2])
