@@ -52,11 +52,12 @@ class EqualsAnyCase(Lookup):
         field, quote = self.lhs.target, connection.ops.quote_name
         column = quote(field.column)
         least = f"SELECT min({column}) FROM {quote(field.model._meta.db_table)}"
-        folded, _ = compiler.compile(Folded(RawSQL("spelling", [])))
+        folded, _ = compiler.compile(Folded(RawSQL("known.spelling", [])))
         return (
             f"{text} IN (WITH RECURSIVE known (spelling) AS ({least} UNION ALL "
-            f"SELECT ({least} WHERE {column} > spelling) FROM known WHERE spelling IS NOT NULL) "
-            f"SELECT spelling FROM known WHERE {folded} = %s)",
+            f"SELECT ({least} WHERE {column} > known.spelling) FROM known "
+            f"WHERE known.spelling IS NOT NULL) "
+            f"SELECT known.spelling FROM known WHERE {folded} = %s)",
             (fold(self.rhs),),
         )
 

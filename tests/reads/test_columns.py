@@ -15,8 +15,8 @@ from tests.cache.support import postgresql_only, sql, sqlite_only
 from tests.reads.raw_queries import raw
 from tests.zoo.declarations import book_cache, each, serializer
 from tests.zoo.factories import AuthorFactory, BookFactory
-from tests.zoo.fixtures import install_triggers, update
-from tests.zoo.models import Book, Note, Sign, Tag
+from tests.zoo.fixtures import install_triggers, is_hit, update
+from tests.zoo.models import Book, Sign, Tag
 
 pytestmark = pytest.mark.usefixtures("zoo")
 
@@ -33,7 +33,9 @@ def first_page(request, books, function_of):
     rows = Book.objects.filter(
         **{"title__contains": "a"} if searches else {"author": books[0].author}
     )
-    page = function_of(lambda: [(each.title, each.copies) for each in rows.order_by("title")[:1]])
+    page = function_of(
+        lambda: [(each.title, each.copies) for each in rows.order_by("title", "pk")[:1]]
+    )
     assert page.get() == [("Emma", 1)]
     return page
 
@@ -70,7 +72,7 @@ def test_a_page_sees_one_row_move_in_a_statement_that_changes_many(first_page, b
 
 
 def test_a_page_of_one_key_outlives_any_write_under_another(books, function_of):
-    page = function_of(lambda: list(books[0].author.book_set.order_by("title")[:1]))
+    page = function_of(lambda: list(books[0].author.book_set.order_by("title", "pk")[:1]))
     page.get()
     update(BookFactory(), title="Amelia")()
     assert (page.get(), page.loads) == (books[:1], 1)
@@ -78,9 +80,28 @@ def test_a_page_of_one_key_outlives_any_write_under_another(books, function_of):
 
 def test_a_page_of_very_many_keys_still_outlives_writes_under_another(books, function_of):
     authors = [books[0].author_id, *range(-MAX_TAGS // 2, -MAX_COLUMNS_READ)]
-    page = function_of(lambda: list(Book.objects.filter(author__in=authors).order_by("title")[:1]))
+    page = function_of(
+        lambda: list(Book.objects.filter(author__in=authors).order_by("title", "pk")[:1])
+    )
     page.get()
     BookFactory()
+    assert (page.get(), page.loads) == (books[:1], 1)
+
+
+def test_a_long_slice_of_one_key_outlives_writes_under_another(books, function_of):
+    author = books[0].author
+    Book.objects.bulk_create(Book(author=author) for _ in range(MAX_PAGE))
+    count = function_of(lambda: len(author.book_set.order_by("pk")[: 2 * MAX_PAGE]))
+    count.get()
+    BookFactory()
+    assert (count.get(), count.loads) == (MAX_PAGE + 3, 1)
+
+
+def test_a_page_outlives_an_update_that_its_subquery_of_the_same_table_ignores(books, function_of):
+    rows = Book.objects.filter(title__in=Book.objects.values("title")).order_by("pk")
+    page = function_of(lambda: list(rows[:1]))
+    page.get()
+    update(books[2], copies=7)()
     assert (page.get(), page.loads) == (books[:1], 1)
 
 
@@ -122,14 +143,17 @@ def test_invalidating_a_row_drops_a_count_of_its_table(books, function_of):
     assert (count.get(), count.loads) == (3, 2)
 
 
-def test_rows_that_a_batch_finds_without_a_key_belong_to_each_of_its_rows(declare, monkeypatch):
-    monkeypatch.setattr(Note._meta, "indexes", [])
+def test_a_row_that_a_batch_finds_without_a_key_belongs_to_its_holder(declare, monkeypatch):
+    monkeypatch.setattr(triggers, "key_columns", lambda model: [model._meta.pk.column])
     install_triggers()
     first, second = BookFactory.create_batch(2)
     note, cache = second.notes.create(), declare(serializer(Book, notes=each("text")))
     cache.get_many([first.pk, second.pk])
     update(note, text="Torn")()
     assert cache.get(second.pk).data == {"notes": ["Torn"]}
+    assert is_hit(cache.get(first.pk))
+    update(note, object_id=first.pk)()
+    assert cache.get(first.pk).data == {"notes": ["Torn"]}
 
 
 def test_a_column_inside_a_json_operator_counts(function_of):
@@ -168,7 +192,7 @@ def test_a_change_between_values_that_compare_as_equal_or_not_at_all_counts(
 ):
     add_column(definition)
     sql(f"INSERT INTO zoo_tag (name, more) VALUES ('', {before})")
-    read = raw("SELECT CAST(more AS text) FROM zoo_tag")
+    read = raw("SELECT CAST(more AS text) FROM zoo_tag ORDER BY id")
     cache = function_of(read)
     assert cache.is_stored()
     old = cache.get()
@@ -179,7 +203,7 @@ def test_a_change_between_values_that_compare_as_equal_or_not_at_all_counts(
 def test_a_generated_column_changes_with_the_one_that_it_comes_from(add_column, function_of):
     stored = "STORED" if connection.vendor == "postgresql" else ""
     add_column(f"text GENERATED ALWAYS AS (upper(name)) {stored}")
-    tag, cache = Tag.objects.create(), function_of(raw("SELECT more FROM zoo_tag"))
+    tag, cache = Tag.objects.create(), function_of(raw("SELECT more FROM zoo_tag ORDER BY id"))
     assert cache.is_stored()
     update(tag, name="new")()
     assert cache.get() == [("NEW",)]
@@ -188,7 +212,7 @@ def test_a_generated_column_changes_with_the_one_that_it_comes_from(add_column, 
 def test_a_column_added_by_hand_is_cached_and_its_changes_are_seen(add_column, function_of):
     Tag.objects.create()
     add_column("integer", then_migrate=False)
-    cache = function_of(raw("SELECT more FROM zoo_tag"))
+    cache = function_of(raw("SELECT more FROM zoo_tag ORDER BY id"))
     assert cache.is_stored()
     sql("UPDATE zoo_tag SET more = 1")
     assert cache.get() == [(1,)]

@@ -80,3 +80,12 @@ def test_a_later_page_sees_an_earlier_row_move_among_its_ties(function_of, by_ke
     page.get()
     update(first, copies=2)()
     assert (page.get(), page.loads) == (list(books.values_list()[1:3]), loads)
+
+
+@postgresql_only
+def test_an_unordered_list_keeps_up_with_the_databases_order(function_of):
+    first, _ = BookFactory(title="Emma"), BookFactory(title="Sanditon")
+    titles = function_of(lambda: list(Book.objects.values_list("title", flat=True)))
+    titles.get()
+    update(first, copies=2)()
+    assert titles.get() == ["Sanditon", "Emma"]

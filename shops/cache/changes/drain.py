@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.encoding import force_str
 
+from ..clock import monotonic
 from ..engine.freshness import Backlog
 from ..errors import RedisDown
 from ..redis.store import Store
@@ -32,7 +33,7 @@ def drain(connection: Any, store: Store, *, slices: int = 1, skip_redis: bool = 
     try:
         if skip_redis:
             raise RedisDown("Redis has just timed out.")
-        lease_age_s = _invalidate(connection, store, changes)
+        leased_at = _invalidate(connection, store, changes)
     except RedisDown:
         if len(changes) > KEPT_WITHOUT_REDIS:
             dialect.fold(connection, SLICE_ROWS)
@@ -41,21 +42,23 @@ def drain(connection: Any, store: Store, *, slices: int = 1, skip_redis: bool = 
         dialect.delete(connection, [change_id for change_id, _, _ in changes])
         if here := dialect.progress(connection):  # Or a restore could undo these changes unseen.
             store.invalidate((), here)
-    return lease_age_s
+    return monotonic() - leased_at
 
 
 def _invalidate(connection: Any, store: Store, changes: list[Any]) -> float:
+    """Returns the latest time at which a lease that does not know of these can have begun."""
     progress = DIALECTS[connection.vendor].progress
     here = progress(connection)
     # Even with no changes: another process may have drained ours just now.
     lease_age_s, furthest = store.invalidate(_tags(changes), here)
+    leased_at = monotonic() - lease_age_s
     # Look twice, because another drain may simply have got further since the first look.
     restored = _is_behind(here, furthest) and _is_behind(progress(connection), furthest)
     if restored or any(table == EVERYTHING for _, table, _ in changes):
         store.new_epoch()
         store.invalidate((), progress(connection))
-        return 0
-    return lease_age_s
+        return monotonic()
+    return leased_at
 
 
 def _is_behind(here: tuple[int, ...], furthest: list[int]) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from ..changes.catalog import Catalog, Kind, Table
-from .columns import columns_used, may_hide_a_column
+from .columns import columns_used, may_hide_a_column, without
 from .plan import TableRead
 
 MAX_PAGE = 250  # To name more rows than this costs more than it is likely to save.
@@ -32,12 +32,14 @@ def table_reads(
 ) -> list[TableRead]:
     narrowed: dict[int, list[TableRead]] = {}
     scopes: dict[int, Scope] = {}
+    inner_words = without(query.expressions, words)  # No subquery's table is behind those outputs.
     for select in query.find_all(exp.Select):  # Outer ones come first.
         scope = scopes[id(select)] = Scope(select, catalog, scopes.get(id(_correlated(select))))
         returns_rows = select is query and not has_aggregates and _keeps_rows_apart(select)
         for alias, source in scope.sources.items():
             if alias in scope.tables:
-                narrowed[id(source)] = scope.reads(alias, words, returns_rows=returns_rows)
+                own_words = words if select is query else inner_words
+                narrowed[id(source)] = scope.reads(alias, own_words, returns_rows=returns_rows)
     return [
         read
         for table in filter(is_real_table, query.find_all(exp.Table))
@@ -86,29 +88,35 @@ class Scope:
 
     def reads(self, alias: str, words: Counter[str], *, returns_rows: bool) -> list[TableRead]:
         """`returns_rows` says that each row of the statement's result is one of this SELECT's."""
-        table, may_shift = self.tables[alias], self._skips_rows_that_may_tie()
+        select, table = self._select, self.tables[alias]
+        # In PostgreSQL, any update can move a row among those that it ties with.
+        may_tie = not self._is_ordered_by_key()
         if read := self._by_parameter(alias, table):
             # Of the rows with that value, a page shows only a few. A primary key has only one.
-            is_page = self._select.args.get("limit") and read.column != table.recorded[0]
-            if returns_rows and is_page and not may_shift:
+            if (
+                returns_rows
+                and not may_tie
+                and _is_page(select)
+                and read.column != table.recorded[0]
+            ):
                 return self._by_columns_and_rows(alias, read, words) or [read]
             return [read]
         whole = TableRead(table.name)
         if returns_rows and (read := self._by_returned_rows(alias, table, words)):
             return [read]
-        if may_shift:
+        if may_tie and _is_sliced(select):
             return [whole]
         if returns_rows and (reads := self._by_columns_and_rows(alias, whole, words)):
             return reads
-        return [replace(whole, used=columns_used(self._select, alias, table, words, ()))]
+        if returns_rows and may_tie:
+            return [whole]
+        return [replace(whole, used=columns_used(select, alias, table, words))]
 
-    def _skips_rows_that_may_tie(self) -> bool:
-        """In PostgreSQL, any update moves a row among its ties, and so shifts the later pages."""
-        if not self._select.args.get("offset") or self._select.is_star:  # `*` is not narrowed.
-            return False
+    def _is_ordered_by_key(self) -> bool:
         first = next(iter(self.tables))
         keys = [(first, key) for key in self.tables[first].recorded[:1]]
-        return not any(self._column(each.unalias()) in keys for each in self._choosing_clauses())
+        terms = () if self._select.is_star else self._order_terms()
+        return any(self._column(each.unalias()) in keys for each in terms)
 
     def _by_parameter(self, alias: str, table: Table) -> TableRead | None:
         for column in table.recorded:
@@ -131,7 +139,7 @@ class Scope:
         """Every column matters in the returned rows, and in the rest only those that choose."""
         table, choosing = self.tables[alias], set(map(id, self._choosing_clauses()))
         only_shown = [each for each in self._select.expressions if id(each) not in choosing]
-        used = columns_used(self._select, alias, table, words, only_shown)
+        used = columns_used(self._select, alias, table, without(only_shown, words))
         for key in table.recorded[:1] if used is not None else ():
             if key in table.not_null and (shown := self._returned(table, key, ((alias, key),))):
                 return [replace(among, used=used), replace(shown, most_rows=MAX_PAGE)]
@@ -223,13 +231,25 @@ class Scope:
     def _choosing_clauses(self) -> Iterator[exp.Expr]:
         select = self._select
         yield from filter(None, [select.args.get("where")])
-        if select.args.get("order") and (select.args.get("limit") or select.args.get("offset")):
-            for term in (each.this for each in select.args["order"].expressions):
-                while isinstance(term, exp.Paren | exp.Collate):
-                    term = term.this
-                if isinstance(term, exp.Placeholder):  # psycopg may make it a column's number.
-                    yield from select.expressions
-                yield select.expressions[int(term.name) - 1] if term.is_int else term
+        for term in self._order_terms() if _is_sliced(select) else ():
+            # psycopg may make a placeholder a column's number.
+            yield from select.expressions if isinstance(term, exp.Placeholder) else [term]
+
+    def _order_terms(self) -> Iterator[exp.Expr]:
+        order = self._select.args.get("order")
+        for term in (each.this for each in order.expressions) if order else ():
+            while isinstance(term, exp.Paren | exp.Collate):
+                term = term.this
+            yield self._select.expressions[int(term.name) - 1] if term.is_int else term
+
+
+def _is_sliced(select: exp.Select) -> bool:
+    return bool(select.args.get("limit") or select.args.get("offset"))
+
+
+def _is_page(select: exp.Select) -> bool:
+    limit = select.args.get("limit") and select.args["limit"].expression
+    return bool(limit and limit.is_int and int(limit.name) <= MAX_PAGE)
 
 
 def _keeps_rows_apart(select: exp.Select) -> bool:

@@ -60,6 +60,23 @@ def test_a_write_to_one_categorys_shop_spares_the_other_categories_pages(client)
     assert [is_hit(client.get(page)) for page in pages] == [False, True]
 
 
+@pytest.mark.parametrize(
+    "query", ["ordering=rating", "search=old", "area=old+town", "category=cafe", "near=56,-3"]
+)
+def test_a_page_outlives_a_sale_in_a_shop_that_it_does_not_show(client, query):
+    alike = {"category": Category.objects.create(name="Cafe"), "area": "Old Town", "rating": 4}
+    shown, _, further = ShopFactory.create_batch(3, latitude=56, longitude=-3, **alike)
+    page = f"/api/shops/?{query}&page_size=1"
+    assert_cached(client.get, page)
+
+    further.sold += 1
+    further.save()
+    assert is_hit(client.get(page))
+
+    Shop.objects.filter(pk=shown.pk).update(sold=77)
+    assert client.get(page).json()["results"][0]["sold"] == 77
+
+
 def test_the_offers_of_a_missing_shop_are_a_cached_404_until_it_is_created(client):
     assert assert_cached(client.get, "/api/shops/777777/offers/").status_code == 404
     ShopFactory(pk=777777)

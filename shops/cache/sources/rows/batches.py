@@ -33,13 +33,12 @@ def split(whole: ReadSet, held: list[Held], shared_values: set[str]) -> list[Rea
     keys = [{key for each in group for key in _keys(*each, whole)} for group in held]
     claimed = {key for own in keys for key in own if key[2] not in shared_values}
     shared = {(*place, v) for place, values in whole.rows.items() for v in values} - claimed
-    # Rows that were found by no key cannot be told apart by who needs them.
-    whole_tables, parts = whole.whole_tables.union(whole.column_tags), []
+    parts = []
     for own in keys:
         rows: KeyValues = defaultdict(set)
         for table, column, value in own | shared:
             rows[table, column].add(value)
-        parts.append(replace(whole, rows=rows, whole_tables=whole_tables))
+        parts.append(replace(whole, rows=rows))
     return parts
 
 
