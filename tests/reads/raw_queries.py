@@ -98,12 +98,14 @@ EVERYWHERE = [
     "SELECT id, title FROM zoo_book WHERE copies = 1 EXCEPT SELECT id, name FROM zoo_tag",
     "SELECT id, title, copies FROM zoo_book WHERE author_id = %s ORDER BY copies, id LIMIT 1",
     "SELECT id, title FROM zoo_book WHERE author_id IN (%s, %s) ORDER BY id LIMIT 2",
+    "SELECT id, title FROM zoo_book WHERE copies > (SELECT avg(copies) FROM zoo_book)",
     "SELECT k.id, boss.name FROM zoo_keeper k, zoo_keeper boss WHERE boss.id > k.id",
 ]
 ON_ONE_DATABASE = {
     "sqlite": [
         f"SELECT a.id, max(a.name || b.id) FROM {BOOKS}",
         "SELECT * FROM zoo_book b, zoo_tag t WHERE t.name = 'a' AND b.id = %s COLLATE NOCASE",
+        "SELECT id, max(copies * 9 + id) FROM zoo_book WHERE id > 0",
         "SELECT id, copies AS n FROM zoo_book WHERE n > %s",
         "SELECT id FROM zoo_book b WHERE b.'copies' > %s",
     ],

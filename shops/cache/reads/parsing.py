@@ -55,8 +55,22 @@ def _plan(query: exp.Expr, tokens: list[Token], catalog: Catalog) -> Plan:
     lacks_a_time = any(count < functions.DATE_FUNCTIONS.get(name, 0) for name, count in calls)
     words = Counter(token.text.lower() for token in tokens)
     return Plan(
-        table_reads(query, catalog, words, has_aggregates=bool(called & functions.AGGREGATES)),
+        table_reads(query, catalog, words, has_aggregates=_has_aggregates(tokens)),
         asks_the_time=bool(clocks or lacks_a_time or texts & functions.TEXT_CLOCKS),
+    )
+
+
+def _has_aggregates(tokens: list[Token]) -> bool:
+    """One in the outermost WHERE belongs to a subquery, and so does not count."""
+    outside, depth, in_where = [], 0, False
+    for token in tokens:
+        depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
+        if depth == 0 and token.token_type in (TokenType.WHERE, TokenType.ORDER_BY):
+            in_where = token.token_type == TokenType.WHERE
+        outside += [] if in_where else [token]
+    return any(
+        name in functions.AGGREGATES and not (name in ("min", "max") and arguments > 1)  # SQLite's.
+        for name, arguments in _words(outside)[0]
     )
 
 
