@@ -244,10 +244,11 @@ def test_a_query_that_uses_the_whole_row_uses_every_column(books, function_of):
     assert count.get() == [(1,)]
 
 
-def test_a_page_sees_a_write_of_too_many_rows_to_record(first_page, books):
-    many = [Book(author=books[0].author, title="Amelia") for _ in range(MAX_ROWS + 1)]
-    Book.objects.bulk_create(many)
-    assert first_page.get() == [("Amelia", 1)]
+def test_a_count_sees_a_write_of_too_many_rows_to_record(function_of):
+    count = function_of(Tag.objects.count)
+    assert count.is_stored()
+    Tag.objects.bulk_create(Tag() for _ in range(MAX_ROWS + 1))
+    assert count.get() == MAX_ROWS + 1
 
 
 def test_a_returned_row_whose_only_key_is_null_still_counts(add_column, function_of, monkeypatch):
