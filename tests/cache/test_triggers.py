@@ -2,7 +2,7 @@
 
 import pytest
 from django.core.management import call_command
-from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, migrations, models
 from django.db.migrations.loader import MigrationLoader
 
@@ -84,7 +84,6 @@ def test_a_migration_runs_forwards_and_backwards_and_leaves_whole_triggers(
         if change.startswith("a rebuilt"):
             assert triggers.read_catalog(connection).unguarded == []
     finally:
-        emit_pre_migrate_signal(0, False, "default", plan=[(migration, True)])
         with connection.schema_editor() as editor:
             migration.unapply(state, editor)
         emit_post_migrate_signal(0, False, "default", plan=[(migration, True)])

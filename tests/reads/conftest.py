@@ -2,11 +2,14 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
+from django.apps import apps
+from django.db import connection
 
 from shops.cache import cached
 from tests.cache.support import sql
 from tests.zoo.declarations import serializer, with_method
 from tests.zoo.fixtures import *  # noqa: F403
+from tests.zoo.fixtures import install_triggers
 from tests.zoo.models import Tag, Tour
 
 
@@ -68,6 +71,18 @@ def name_of(request, declare):
         return function if request.param == "function" else row
 
     return make
+
+
+@pytest.fixture
+def every_column_compared(undo):
+    """On SQLite, by an index that no model knows of."""
+    if connection.vendor == "sqlite":
+        for model in apps.get_app_config("zoo").get_models():
+            columns = ", ".join(f'"{each.column}"' for each in model._meta.local_concrete_fields)
+            if columns and not model._meta.proxy:
+                undo(f"DROP INDEX every_{model.__name__}")
+                sql(f"CREATE INDEX every_{model.__name__} ON {model._meta.db_table} ({columns})")
+        install_triggers()
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from tests.zoo.factories import AuthorFactory, BookFactory
 from tests.zoo.fixtures import install_triggers, is_hit, update
 from tests.zoo.models import Book, Sign, Tag
 
-pytestmark = pytest.mark.usefixtures("zoo")
+pytestmark = pytest.mark.usefixtures("every_column_compared")
 
 
 @pytest.fixture
@@ -169,11 +169,14 @@ def test_a_column_inside_a_json_operator_counts(function_of):
 def add_column(zoo):
     def add(definition, *, then_migrate=True):
         sql(f"ALTER TABLE zoo_tag ADD COLUMN more {definition}")
+        if then_migrate and connection.vendor == "sqlite":
+            sql("CREATE INDEX more ON zoo_tag (more)")
         if then_migrate:
             install_triggers()
 
     yield add
     triggers.lift(connection)
+    sql("DROP INDEX IF EXISTS more")
     sql("ALTER TABLE zoo_tag DROP COLUMN more")
 
 

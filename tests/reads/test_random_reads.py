@@ -21,7 +21,7 @@ from tests.zoo.fixtures import is_hit, ruled
 from tests.zoo.models import Author, Book, Country, Keeper, Record, Review, Stop, Tag, Tour
 
 pytestmark = [
-    pytest.mark.usefixtures("zoo"),
+    pytest.mark.usefixtures("every_column_compared"),
     pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1)))),
 ]
 

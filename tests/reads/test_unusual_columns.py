@@ -18,8 +18,10 @@ def add_to_countries(undo):
         for name in names:
             undo(f'ALTER TABLE zoo_country DROP COLUMN "{name}"')
             sql(f'ALTER TABLE zoo_country ADD COLUMN "{name}" {kind}')
-        if connection.vendor == "sqlite":
+        if connection.vendor == "sqlite":  # So that its trigger compares them.
             undo("DROP TRIGGER shopwatch_zoo_country_update")
+            undo("DROP INDEX more")
+            sql(f"""CREATE INDEX more ON zoo_country ("{'", "'.join(names)}")""")
         install_triggers()
 
     return add

@@ -55,14 +55,14 @@ class Sale:
             self.offer = OfferFactory(stock=STOCK)
             self.tokens = [Token.objects.create(user=u) for u in UserFactory.create_batch(BUYERS)]
 
-    def post(self, number, path):
+    def post(self, number, path, data=None):
         """Ask as a careful client does: again, at the other server, until there is an answer."""
         for attempt in range(number, number + 8):
             with suppress(OSError, http.client.HTTPException):
                 answer = self.sites[attempt % 2].request(
                     path,
                     "POST",
-                    data={"quantity": 1},
+                    data=data,
                     token=self.tokens[number],
                     headers={"Idempotency-Key": "same for every buyer"},
                 )
@@ -71,7 +71,7 @@ class Sale:
         raise AssertionError("Neither server answered.")
 
     def buy(self, number):
-        return self.post(number, f"/api/offers/{self.offer.pk}/orders/")
+        return self.post(number, f"/api/offers/{self.offer.pk}/orders/", {"quantity": 1})
 
 
 FAULTS = {

@@ -21,6 +21,7 @@ class Table:
     triggers: dict[str, Any]  # Ours, as they are installed.
     recorded: list[str]  # The columns whose values those record.
     compared: list[str]  # The columns that they name when an update changes them.
+    comparable: list[str]  # Those that they could name.
     obstacle: str = ""  # Why triggers cannot make it safe to cache.
     facts: Any = None  # Whatever else its database's module needs to write the triggers.
     not_null: Collection[str] = ()

@@ -195,6 +195,7 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
             triggers,
             recorded=next((args[1:] for _, args, _ in triggers.values()), []),
             compared=list(kinds),
+            comparable=list(kinds),
             obstacle=next((text for text, applies in obstacles.items() if applies), ""),
             facts=kind == "p" or has_parent,
             not_null=not_null,

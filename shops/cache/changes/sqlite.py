@@ -21,6 +21,11 @@ READ_CHANGES = (
 _RECORD = f"INSERT INTO {CHANGE_TABLE} (table_name, key_values) SELECT"
 # SQLite ignores the case of ASCII letters only, so a name in Python's lower case may not be found.
 _COLUMNS = "SELECT lower(name), type, pk FROM pragma_table_xinfo(?)"
+# A column that a trigger names cannot be dropped. Nor can one that has an index.
+_INDEXED = (
+    "SELECT lower(c.name) FROM pragma_index_list(?) i, pragma_index_info(i.name) c "
+    "WHERE c.name NOT NULL"
+)
 _NOT_NULL = 'SELECT lower(name) FROM pragma_table_xinfo(?) WHERE "notnull"'
 _RECORDED_COLUMN = re.compile(r'CAST\(new\."((?:[^"]|"")*)" AS text\)')
 _COMPARED_COLUMN = re.compile(r'typeof\(new\."((?:[^"]|"")*)"\)')
@@ -80,6 +85,7 @@ def tables(connection: Any, names: Collection[str]) -> Iterator[Table]:
                 installed,
                 recorded=_named(_RECORDED_COLUMN, update),
                 compared=_named(_COMPARED_COLUMN, update),
+                comparable=[name for (name,) in run(connection, _INDEXED, [table])],
                 obstacle="" if is_plain else "is a view or a virtual table",
                 facts=_clashes(connection, table, columns, index_sql),
                 not_null=[name for (name,) in run(connection, _NOT_NULL, [table])],
@@ -145,7 +151,7 @@ def triggers_for(table: Table) -> dict[str, Any]:
         return f"{_RECORD} {_text(table.name)}, json_object({', '.join([*pairs, *more])}){rest};"
 
     tests = ", ".join(f"({_text(name)}, {_has_changed(name)})" for name in table.compared)
-    names = f"SELECT json_group_array(column1) FROM (VALUES {tests}) WHERE column2"
+    names = f"SELECT json_group_array(column1) FROM (VALUES {tests or '(0, 0)'}) WHERE column2"
     changed = f"{_text(CHANGED_COLUMNS)}, json(({names}))"
     # OR REPLACE removes the rows that clash, and fires no trigger for them.
     same_key, other, rows = table.facts[0], table.sql_name, f" FROM {table.sql_name} WHERE "

@@ -42,9 +42,8 @@ def reconcile(connection: Any, *, migrated: bool) -> None:
             wanted = {}
             if table.name in watched and not table.obstacle:
                 columns = [c for c in key_columns(watched[table.name]) if table.kinds.get(c)]
-                wanted = dialect.triggers_for(
-                    replace(table, recorded=columns, compared=list(table.kinds))
-                )
+                compared = sorted({*columns, *table.comparable})
+                wanted = dialect.triggers_for(replace(table, recorded=columns, compared=compared))
             if table.triggers != wanted:
                 dialect.replace_triggers(connection, table, wanted)
                 migrated = True

@@ -7,6 +7,7 @@ from rest_framework.authtoken.models import Token
 from shops.cache.testing import assert_cached
 from shops.models import Category, Shop
 from tests.cache.conftest import live_cache, redis  # noqa: F401
+from tests.cache.support import postgresql_only
 from tests.factories import OfferFactory, ShopFactory, UserFactory
 
 pytestmark = pytest.mark.usefixtures("live_cache")
@@ -61,7 +62,11 @@ def test_a_write_to_one_categorys_shop_spares_the_other_categories_pages(client)
 
 
 @pytest.mark.parametrize(
-    "query", ["ordering=rating", "search=old", "area=old+town", "category=cafe", "near=56,-3"]
+    "query",
+    [
+        *("ordering=rating", "area=old+town", "category=cafe", "near=56,-3"),
+        pytest.param("search=old", marks=postgresql_only),  # The address has no index on SQLite.
+    ],
 )
 def test_a_page_outlives_a_sale_in_a_shop_that_it_does_not_show(client, query):
     alike = {"category": Category.objects.create(name="Cafe"), "area": "Old Town", "rating": 4}
