@@ -123,8 +123,10 @@ class Attributes:
         return left
 
     def _note(
-        self, place: int, own: dict[str, Any], note_caller: Any, name: str, is_set: bool
+        self, place: int, own: dict[str, Any], note_caller: Any, used: Any, name: str, is_set: bool
     ) -> None:
+        if is_set and used is not self.holders[place]:  # On a copy, only its reads matter.
+            return
         if place == 2 and name in _DRF_CALLER:
             note_caller(label(place, name))
         elif is_set:
@@ -144,21 +146,25 @@ class Attributes:
 
 
 class _Watching:
+    @staticmethod
+    def _note_use(*_: object) -> None:
+        """For a new instance of this subclass, as copy.copy() makes."""
+
     def __init_subclass__(cls) -> None:
         """The project's own hooks must not hear of this subclass."""
 
     def __getattribute__(self, name: str) -> Any:
         if name == "__class__":
             return type(self).__bases__[1]
-        object.__getattribute__(self, "_note_use")(name, False)
+        object.__getattribute__(self, "_note_use")(self, name, False)
         return super().__getattribute__(name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        object.__getattribute__(self, "_note_use")(name, True)
+        object.__getattribute__(self, "_note_use")(self, name, True)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
-        object.__getattribute__(self, "_note_use")(name, True)
+        object.__getattribute__(self, "_note_use")(self, name, True)
         super().__delattr__(name)
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import Model
 from django.http import HttpRequest, QueryDict
+from django.urls import get_script_prefix
 
 from ...digest import digest
 from ...reads import recorder, trail
 from ...reads.causes import Routine
 from ..arguments import plain
+from .identity import facts
 from .pickling import fingerprint
 
 CONDITIONS = frozenset(
@@ -56,7 +57,7 @@ def name_of(request: HttpRequest, arguments: Any, *more: Hashable, shared: bool)
     host, query = meta.get("HTTP_HOST") or meta.get("SERVER_NAME"), meta.get("QUERY_STRING", "")
     # The caller's Content-Type sets the encoding, by which the query string is read.
     url = request.method, request.scheme, host, request.path, query, request.encoding
-    routing = getattr(request, "urlconf", None), *map(meta.get, HOST_AND_PORT)
+    routing = getattr(request, "urlconf", None), get_script_prefix(), *map(meta.get, HOST_AND_PORT)
     parameters = vars(request).get("GET")  # Earlier code may have edited them.
     if parameters is not None and parameters == _parsed(query, False, request.encoding):
         parameters = None
@@ -95,14 +96,10 @@ def _caller(request: HttpRequest) -> object:
     """Asking for the session and the user loads them, which adds the user's row to the trail."""
     session = list(request.session.items()) if hasattr(request, "session") else None
     user = getattr(request, "user", None)
-    if isinstance(user, Model):  # Its values too, since a test may have forced this user.
-        known = vars(user)
-        who: object = [known.get(field.attname) for field in user._meta.concrete_fields]
-    else:
-        who = str(getattr(user, "pk", None))
+    who = str(getattr(user, "pk", None)), facts(user), facts(getattr(request, "auth", None))
     headers = sorted(
         (key, value)
         for key, value in request.META.items()
         if key.startswith(ABOUT_THE_CALLER) and key not in _LEFT_OUT
     )
-    return headers, session, user.__class__.__qualname__, who
+    return headers, request.COOKIES, session, who  # Middleware may have added a cookie.

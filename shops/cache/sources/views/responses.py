@@ -59,6 +59,8 @@ class Rendered(HttpResponse):
         """As on DRF's Response."""
         from rest_framework.exceptions import NotFound
 
+        if "Content-Type" not in self:  # DRF removes it when there is no data.
+            return None
         if "json" not in self.get("Content-Type", ""):
             raise AttributeError("Only a cached JSON response has `data`.")
         data = json.loads(body := b"".join(HttpResponse.__iter__(self)))  # Even if "unrendered".

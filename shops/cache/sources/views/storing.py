@@ -6,18 +6,25 @@ from functools import cache, lru_cache
 from http.cookies import SimpleCookie
 from typing import Any, cast
 
+from asgiref.sync import async_to_sync, iscoroutinefunction
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
-from django.http import HttpRequest, HttpResponse
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponsePermanentRedirect,
+    HttpResponseRedirect,
+)
+from django.http.response import ResponseHeaders
 from django.utils.module_loading import import_string
 from django.utils.translation import get_language
 
 from ...digest import digest
 from ...engine.entry import Entry
 from ...errors import Unavailable
+from ...reads import recorder
 from ...reads.causes import Routine
 from ...reads.read_set import ReadSet
-from ...reads.recorder import recording
 from ..declaration import Declaration
 from ..wiring import wiring_of
 from .attributes import Attributes, Holders, fingerprints, label, set_again
@@ -28,6 +35,8 @@ IN_A_TRANSACTION = Routine(
     "A transaction is open. In tests, use TransactionTestCase or transactional_db."
 )
 
+_STATUSES = {200, 204, 301, 302, 303, 307, 308, 404}
+_REDIRECTS = HttpResponseRedirect, HttpResponsePermanentRedirect
 _CSRF_USED = "CSRF_COOKIE_NEEDS_UPDATE"
 _CURE = "Cache its queries with @cached instead."
 
@@ -50,7 +59,8 @@ def from_entry(entry: Entry, holders: Holders) -> HttpResponse | None:
 def _unpacked(head: bytes, cache_status: str) -> Any:
     """Kept, since checking a response's headers costs far more than copying them."""
     cls, status, headers, own, names, found = pickle.loads(head)
-    sample = cls(b"", status=status, headers=headers | {"Cache-Status": cache_status})
+    sample = cls("", status=status)
+    sample.headers = ResponseHeaders(headers | {"Cache-Status": cache_status})
     vars(sample).update(own)
     return sample, names, found
 
@@ -80,7 +90,7 @@ def read(
         attributes = Attributes(holders, read_set, view_is_read_later=view_is_read_later)
         used_csrf_before = request.META.pop(_CSRF_USED, False)
         try:
-            with recording(read_set):
+            with recorder.recording(read_set):
                 own.append(response := respond(attributes))
             read_set.refuse(why_not(request, response))
         finally:
@@ -122,7 +132,15 @@ def rendered(request: HttpRequest, response: Any) -> Any:
     """Do now what Django does with a response that is not rendered yet, so that it is recorded."""
     if callable(getattr(response, "render", None)):
         for each in (middleware := _template_middleware(*settings.MIDDLEWARE)):
-            response = each.process_template_response(request, response)
+            hook = each.process_template_response
+            hook = async_to_sync(hook) if iscoroutinefunction(hook) else hook
+            try:
+                response = hook(request, response)
+            except AttributeError:  # Django's instance may have it, and will be asked next.
+                if each is not middleware[0] or not (read_set := recorder.current.get()):
+                    raise
+                read_set.refuse(f"{type(each).__name__} keeps state on itself. Use the request.")
+                return response
         response = response.render()
         if middleware:
             response.render = None  # Or Django would run them again.
@@ -145,14 +163,13 @@ def _template_middleware(*paths: str) -> list[Any]:
 def why_not(request: Any, response: Any) -> str:
     if not isinstance(response, HttpResponse):
         return Routine("It streams its response.")
-    if response.status_code not in (200, 404):
+    if response.status_code not in _STATUSES:
         return Routine(f"Its status is {response.status_code}.")
     if "no-store" in response.get("Cache-Control", "").lower():
         return Routine("It says no-store.")
     messages = getattr(request, "_messages", None)
     problems = {
         "sets a cookie": response.cookies or response.has_header("Set-Cookie"),
-        "changes the session": getattr(getattr(request, "session", None), "modified", False),
         "shows or adds messages": messages is not None and (messages.used or messages.added_new),
         "uses the CSRF token": request.META.get(_CSRF_USED),
         "uses a CSP nonce": getattr(request, "_csp_nonce", None),
@@ -163,7 +180,7 @@ def why_not(request: Any, response: Any) -> str:
 def _as_bytes(response: HttpResponse, attributes: Attributes) -> bytes:
     if response.status_code == 200:
         response.headers.setdefault("ETag", Entry.etag_of(response.content))
-    cls: Any = Rendered
+    cls: Any = next((each for each in _REDIRECTS if isinstance(response, each)), Rendered)
     if hasattr(response, "accepted_renderer"):
         from .rendered_json import RenderedJson  # DRF is optional.
 

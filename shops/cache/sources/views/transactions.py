@@ -10,7 +10,9 @@ from typing import Any
 from django.db import connections, transaction
 from django.http import HttpRequest
 
+from ... import middleware
 from ...changes.hook import sql_text
+from ...reads import trail
 
 View = Callable[..., Any]
 
@@ -24,10 +26,11 @@ _NEEDS_NONE = re.compile(
 
 
 class _EveryDatabase(set[str]):
-    """Tells Django to begin no transaction. It holds only the project's own exemptions."""
+    """Tells Django to begin no transaction for a read. It holds the project's own exemptions."""
 
     def __contains__(self, alias: object) -> bool:
-        return True
+        is_a_write = trail.current.get() is None and middleware.is_installed()
+        return not is_a_write or super().__contains__(alias)
 
 
 def takes_over_transactions(wrapper: View) -> View:
@@ -51,7 +54,7 @@ def _left_to_us(request: HttpRequest) -> list[str]:
     exempt = getattr(routed_to, "_non_atomic_requests", None)
     if not isinstance(exempt, _EveryDatabase):
         return []
-    return [alias for alias in aliases if alias not in list(exempt)]
+    return [alias for alias in aliases if alias in exempt and alias not in list(exempt)]
 
 
 def _is_inside(aliases: list[str]) -> bool:

@@ -123,7 +123,13 @@ def with_the_mixin(view: Any, **options: Any) -> View:
         return cast(View, view)
     members = {"__module__": cls.__module__, "__doc__": cls.__doc__, **options}
     cached: Any = type(cls.__name__, (CachedViewMixin, cls), members)
-    return cast(View, cached.as_view(*actions, **view.initkwargs))
+    twin = cached.as_view(*actions, **view.initkwargs)
+    for name, value in vars(view).items():  # Some decorators only set an attribute.
+        if name == "_non_atomic_requests":
+            vars(twin).setdefault(name, set()).update(value)
+        elif name == "login_required" or name not in vars(twin):
+            setattr(twin, name, value)
+    return cast(View, twin)
 
 
 def _set_aside(step: Callable[[Request], None], request: Request, *, counts: bool = False) -> None:

@@ -54,6 +54,9 @@ def watching(attributes: Attributes, *, shared: bool, also: tuple[str, ...] = ()
     try:
         with attributes.watching(note if shared else lambda _: None):
             yield
+        # A shared handler that touches the session has been refused already.
+        if not shared and getattr(getattr(request, "session", None), "modified", False):
+            refuse("It or earlier code changes the session. Cache its queries with @cached.")
     finally:
         for name, original in originals.items():
             if vars(request).get(name) is stand_ins[name]:  # Else the handler has replaced it.
