@@ -21,6 +21,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.decorators import api_view, permission_classes
 from rest_framework.permissions import AllowAny
 from rest_framework.response import Response
+from rest_framework.test import APIClient
 
 from shops.cache.testing import assert_cached
 from shops.cache.views import cached_view
@@ -219,3 +220,16 @@ def test_template_middleware_may_keep_state_on_itself(serve, client, settings, i
     for banner in ("first", "second"):
         assert banner in client.get("/it/", headers={"X-Banner": banner}).text
     assert "StatefulBanner" in why_not(client, headers={"X-Banner": "a"})
+
+
+@pytest.mark.parametrize("name", ["_user", "_auth"])
+def test_a_shared_view_that_reads_its_caller_privately_is_not_stored(serve, client, name):
+    serve(drf_view(lambda request: Response(str(getattr(request, name))), cache_shared=True))
+    assert f"request.{name}" in why_not(client)
+
+
+def test_a_forced_user_is_cached_although_the_handler_fills_its_caches(serve):
+    client = APIClient()
+    client.force_authenticate(UserFactory())
+    serve(drf_view(lambda request: Response(vars(request.user).setdefault("_perm_cache", []))))
+    assert_cached(client.get, "/it/")

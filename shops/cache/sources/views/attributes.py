@@ -46,7 +46,7 @@ _STOCK = Holders(
         *("_content_type", "_data", "_files", "_full_data", "_request", "_stream", "_user"),
     },
 )
-_DRF_CALLER = {"user", "auth", "successful_authenticator"}
+_DRF_CALLER = {"user", "auth", "successful_authenticator", "_user", "_auth"}
 _SELDOM_READ = {"_paginator", "object", "object_list"}  # Stock views leave these, full of rows.
 _FILL_AS_USED = (LazyObject, Model, QuerySet)
 
