@@ -11,11 +11,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connections
 from django.urls import get_resolver
 
-from . import middleware
 from .changes import triggers, watched
 from .errors import RedisDown
 from .operating.redis_permissions import refusal
-from .reads import causes
+from .reads import causes, trail
 from .redis.backend import redis_backend
 from .sources.declaration import OTHER_CACHES, declarations
 from .sources.rows.model_cache import ModelCache, declared
@@ -64,7 +63,7 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
 def _check_middleware() -> Iterator[checks.CheckMessage]:
     if getattr(settings, "ROOT_URLCONF", None):
         get_resolver().url_patterns  # noqa: B018  # Importing them declares the views.
-    if not middleware.is_installed() and any(e.kind == "view" for e in declarations.values()):
+    if not trail.is_recorded() and any(e.kind == "view" for e in declarations.values()):
         yield checks.Warning("No view is cached.", NO_MIDDLEWARE, id="shopcache.W007")
 
 

@@ -1,17 +1,10 @@
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
-from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 from django.http import HttpRequest
 
 from .reads import trail
-
-PATH = "shops.cache.middleware.RecordReads"
-
-
-def is_installed() -> bool:
-    return list(settings.MIDDLEWARE[:1]) == [PATH]
 
 
 class RecordReads:
@@ -20,7 +13,7 @@ class RecordReads:
     sync_capable = async_capable = True
 
     def __init__(self, get_response: Any) -> None:
-        if not is_installed():
+        if not trail.is_recorded():
             raise MiddlewareNotUsed("It is not first, so it would miss what those before it read.")
         self._get_response, self._is_async = get_response, iscoroutinefunction(get_response)
         if self._is_async:

@@ -12,7 +12,7 @@ from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 from django.db import connection
 from django.db.transaction import non_atomic_requests
-from django.http import HttpResponse, HttpResponsePermanentRedirect, HttpResponseRedirect
+from django.http import HttpResponse, HttpResponseRedirect
 from django.test import AsyncClient, Client
 from django.urls import get_script_prefix, set_script_prefix
 from django.utils import timezone
@@ -25,8 +25,8 @@ from rest_framework.test import APIClient
 
 from shops.cache.testing import assert_cached
 from shops.cache.views import cached_view
-from shops.models import Category, Shop
-from tests.factories import ShopFactory, UserFactory
+from shops.models import Category
+from tests.factories import UserFactory
 from tests.views import project
 from tests.views.test_around_the_handler import STOCK_MIDDLEWARE, page
 from tests.views.test_what_is_stored import cache, count, drf_view, why_not  # noqa: F401
@@ -142,21 +142,16 @@ def test_a_handler_may_copy_its_request(serve, send, before):
         assert assert_cached(send, "get", headers={"X-Plan": plan}).text == f"{plan}!{plan}"
 
 
-@pytest.mark.parametrize("kind", [HttpResponseRedirect, HttpResponsePermanentRedirect])
-def test_a_redirect_is_cached_until_its_row_changes(cache, client, kind):
-    ShopFactory(name="old")
-    cache(lambda request: kind(f"/{Shop.objects.get().name}/"))
-    hit = assert_cached(client.get, "/it/")
-    assert (type(hit), hit.status_code, hit.url) == (kind, kind.status_code, "/old/")
-
-    Shop.objects.update(name="new")
-    assert client.get("/it/").url == "/new/"
+def test_a_redirect_is_made_afresh_since_its_link_may_expire(cache, client):
+    links = iter(["/first/", "/second/"])
+    cache(lambda request: HttpResponseRedirect(next(links)))
+    assert [client.get("/it/").url for _ in range(2)] == ["/first/", "/second/"]
 
 
 def test_no_content_is_cached_with_no_content_type(serve, client):
-    serve(drf_view(lambda request: Response(status=204)))
+    serve(drf_view(lambda request: Response()))
     hit = assert_cached(client.get, "/it/")
-    assert (hit.status_code, hit.get("Content-Type"), hit.data) == (204, None, None)
+    assert (hit.status_code, hit.get("Content-Type"), hit.data) == (200, None, None)
 
 
 @pytest.mark.parametrize("make", [cached_view, lambda view: drf_view(view, post=view)])

@@ -7,10 +7,17 @@ import pickle
 from contextvars import ContextVar
 from typing import Any
 
+from django.conf import settings
+
 from ..engine.entry import Entry
 
 MAX_ROWS = 2000  # Every GET keeps its rows until it ends, whether or not its view is cached.
 SESSIONS = "django_session"  # The key has the session's contents, without its moving expiry date.
+MIDDLEWARE = "shops.cache.middleware.RecordReads"
+
+
+def is_recorded() -> bool:
+    return MIDDLEWARE in settings.MIDDLEWARE[:1]
 
 
 class Trail:

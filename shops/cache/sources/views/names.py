@@ -25,8 +25,7 @@ REQUEST_IDS = frozenset(
         *("X_CLOUD_TRACE_CONTEXT", "X_CORRELATION_ID", "X_REQUEST_ID", "X_REQUEST_START"),
     )
 )
-RECORD_READS = "shops.cache.middleware.RecordReads"
-NO_MIDDLEWARE = f'Put "{RECORD_READS}" first in MIDDLEWARE.'
+NO_MIDDLEWARE = f'Put "{trail.MIDDLEWARE}" first in MIDDLEWARE.'
 TOO_MUCH_READ = (
     f"Before its handler, the request reads over {trail.MAX_ROWS:,} rows, or values that cannot "
     "be compared. Read less there."

@@ -9,12 +9,7 @@ from typing import Any, cast
 from asgiref.sync import async_to_sync, iscoroutinefunction
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
-from django.http import (
-    HttpRequest,
-    HttpResponse,
-    HttpResponsePermanentRedirect,
-    HttpResponseRedirect,
-)
+from django.http import HttpRequest, HttpResponse
 from django.http.response import ResponseHeaders
 from django.utils.module_loading import import_string
 from django.utils.translation import get_language
@@ -35,8 +30,6 @@ IN_A_TRANSACTION = Routine(
     "A transaction is open. In tests, use TransactionTestCase or transactional_db."
 )
 
-_STATUSES = {200, 204, 301, 302, 303, 307, 308, 404}
-_REDIRECTS = HttpResponseRedirect, HttpResponsePermanentRedirect
 _CSRF_USED = "CSRF_COOKIE_NEEDS_UPDATE"
 _CURE = "Cache its queries with @cached instead."
 
@@ -163,7 +156,7 @@ def _template_middleware(*paths: str) -> list[Any]:
 def why_not(request: Any, response: Any) -> str:
     if not isinstance(response, HttpResponse):
         return Routine("It streams its response.")
-    if response.status_code not in _STATUSES:
+    if response.status_code not in (200, 404):  # A redirect often leads to a link that expires.
         return Routine(f"Its status is {response.status_code}.")
     if "no-store" in response.get("Cache-Control", "").lower():
         return Routine("It says no-store.")
@@ -180,7 +173,7 @@ def why_not(request: Any, response: Any) -> str:
 def _as_bytes(response: HttpResponse, attributes: Attributes) -> bytes:
     if response.status_code == 200:
         response.headers.setdefault("ETag", Entry.etag_of(response.content))
-    cls: Any = next((each for each in _REDIRECTS if isinstance(response, each)), Rendered)
+    cls: Any = Rendered
     if hasattr(response, "accepted_renderer"):
         from .rendered_json import RenderedJson  # DRF is optional.
 

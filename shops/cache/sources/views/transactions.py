@@ -7,13 +7,11 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
-from django.conf import settings
 from django.db import connections, transaction
 from django.http import HttpRequest
 
 from ...changes.hook import sql_text
 from ...reads import trail
-from .names import RECORD_READS
 
 View = Callable[..., Any]
 
@@ -30,7 +28,7 @@ class _EveryDatabase(set[str]):
     """Tells Django to begin no transaction for a read. It holds the project's own exemptions."""
 
     def __contains__(self, alias: object) -> bool:
-        is_a_write = trail.current.get() is None and RECORD_READS in settings.MIDDLEWARE[:1]
+        is_a_write = trail.current.get() is None and trail.is_recorded()
         return not is_a_write or super().__contains__(alias)
 
 
