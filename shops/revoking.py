@@ -1,4 +1,7 @@
-"""The triggers that revoke a user's token when their password changes, whoever changes it."""
+"""The triggers that revoke a user's token when their password changes, whoever changes it.
+
+Deleting the user revokes it too, or a user who is inserted with the same id would inherit it.
+"""
 
 from typing import Any
 
@@ -13,19 +16,22 @@ POSTGRESQL = """
 CREATE FUNCTION shops_revoke_token() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  IF new.password <> old.password THEN
+  IF TG_OP = 'DELETE' OR new.password <> old.password THEN
     EXECUTE format('DELETE FROM %I.authtoken_token WHERE user_id = $1', TG_TABLE_SCHEMA)
     USING old.id;
   END IF;
   RETURN NULL;
 END $$;
 REVOKE ALL ON FUNCTION shops_revoke_token FROM PUBLIC;
-CREATE TRIGGER shops_revoke_token AFTER UPDATE ON auth_user
+CREATE TRIGGER shops_revoke_token AFTER UPDATE OR DELETE ON auth_user
 FOR EACH ROW EXECUTE FUNCTION shops_revoke_token()
 """
 SQLITE = {
     "shops_revoke_token": """
         AFTER UPDATE ON auth_user WHEN new.password <> old.password
+        BEGIN DELETE FROM authtoken_token WHERE user_id = old.id; END""",
+    "shops_delete_token": """
+        AFTER DELETE ON auth_user
         BEGIN DELETE FROM authtoken_token WHERE user_id = old.id; END""",
     # INSERT OR REPLACE fires no trigger for an update, but its REPLACE overrides this IGNORE.
     # So the token gives way to one that nobody holds, and any other INSERT leaves it alone.

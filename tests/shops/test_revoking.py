@@ -3,6 +3,7 @@
 import pytest
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
 from django.db import connection, migrations, models, transaction
 from django.db.migrations.loader import MigrationLoader
@@ -65,6 +66,30 @@ def test_only_a_changed_password_revokes_and_only_its_users_token(ann, token, ho
     WRITES[how](ann)
     assert (works(token), works(bobs)) == (False, True)
     assert works(post("login", password="another one").json()["token"])
+
+
+def test_a_user_who_is_deleted_and_inserted_again_has_no_token(ann, token):
+    with transaction.atomic():
+        run("DELETE FROM auth_user")
+        User.objects.create(pk=ann.pk, username="Ann", password="!")
+    assert not works(token)
+
+
+@pytest.mark.parametrize("labels", [["auth.User", "authtoken"], ["authtoken", "auth.User"]])
+def test_loading_a_dump_over_another_password_brings_its_token_back(token, tmp_path, labels):
+    call_command("dumpdata", *labels, output=tmp_path / "dump.json")
+    User.objects.update(password="!")
+    call_command("loaddata", tmp_path / "dump.json")
+    assert works(token)
+
+
+@pytest.mark.parametrize("labels", [["auth.User", "authtoken"], ["authtoken", "auth.User"]])
+def test_loading_a_later_password_revokes_a_loaded_token(token, tmp_path, labels):
+    call_command("dumpdata", *labels, output=tmp_path / "earlier.json")
+    User.objects.update(password="!")
+    call_command("dumpdata", *labels, output=tmp_path / "later.json")
+    call_command("loaddata", tmp_path / "earlier.json", tmp_path / "later.json")
+    assert not works(token)
 
 
 def test_a_change_that_is_rolled_back_keeps_the_token(token):
