@@ -46,7 +46,7 @@ class FloatField(serializers.FloatField):
     def to_internal_value(self, data: Any) -> float:
         if isinstance(data, bool):  # DRF would store `true` as 1.0
             self.fail("invalid")
-        return super().to_internal_value(data)
+        return super().to_internal_value(data) or 0.0  # PostgreSQL would keep the sign of -0.
 
 
 class DateTimeField(serializers.DateTimeField):

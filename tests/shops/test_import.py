@@ -69,6 +69,11 @@ SAVED_AS = {
 }
 
 
+def test_a_zero_is_stored_without_its_sign(run):
+    run("name,longitude\nGreenwich,-0.000\n")
+    assert str(*stored("longitude")) == "0.0"
+
+
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_gives_the_same_shops_however_it_was_saved(run, form):
     assert "2 added" in run(SAVED_AS[form])
