@@ -73,11 +73,14 @@ def check_servers(databases: Iterable[str] | None = None, **_: Any) -> list[chec
     with suppress(ImproperlyConfigured, DatabaseError):  # Whatever needs them will say so.
         for database in databases or ():
             if triggers.has_change_table(connections[database]):
-                found += _problems(database)
+                found += _check_triggers(database)
+            if database in watched.databases() and (problem := refusal(Wiring(database).client)):
+                hint = f"It needs a Redis {OLDEST_REDIS}+ primary, and the deployment page's ACL."
+                found.append(_bypassed(problem, hint, "W004"))
     return found
 
 
-def _problems(database: str) -> Iterator[checks.CheckMessage]:
+def _check_triggers(database: str) -> Iterator[checks.CheckMessage]:
     catalog = triggers.read_catalog(connections[database])
     if tables := ", ".join(catalog.unguarded):
         message = f"Triggers are missing or changed on {tables}, so what reads them is not cached."
@@ -86,9 +89,6 @@ def _problems(database: str) -> Iterator[checks.CheckMessage]:
         if table.obstacle:
             message = f"{table.name} {table.obstacle}, so what reads it is not cached."
             yield checks.Warning(message, id="shopcache.W006")
-    if problem := refusal(Wiring(database).client):
-        hint = f"It needs a Redis {OLDEST_REDIS}+ primary, and the ACL of the deployment page."
-        yield _bypassed(problem, hint, "W004")
 
 
 def _bypassed(message: str, hint: str, number: str) -> checks.CheckMessage:

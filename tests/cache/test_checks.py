@@ -9,6 +9,7 @@ from django.core import checks
 from django.core.management import call_command
 from django.db import connection
 
+from shops.cache.changes import triggers
 from shops.cache.operating.redis_permissions import COMMANDS
 from tests.cache.test_triggers import drop_trigger
 from tests.servers import HOST, ROOT, Proxy, RedisServer, current_servers, environment, manage
@@ -58,7 +59,10 @@ def test_a_check_names_each_command_that_the_acl_refuses(live_cache, settings):
         assert found() == {}
 
 
-def test_a_check_names_a_command_that_redis_does_not_have(live_cache, settings):
+def test_a_missing_command_is_named_even_before_the_first_migration(
+    live_cache, settings, monkeypatch
+):
+    monkeypatch.setattr(triggers, "has_change_table", lambda connection: False)
     with RedisServer("--rename-command", "XADD", "") as server:
         use_redis(settings, server.url)
 
