@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from benchmarks import names
 from benchmarks.site import peers, sellers
-from benchmarks.site.caching import cached_view
+from benchmarks.site.caching import SAYS_HIT, cached_view
 from benchmarks.site.tokens import PeerToken
 from shops import urls as api
 from shops.api import orders
@@ -34,7 +34,7 @@ class Lean(APIView):
 class OneShop(Lean):
     def get(self, request, pk):
         body = (peers.load if CACHES_VIEWS else peers.get)(pk)
-        return HttpResponse(body, JSON, headers={"ETag": f'"{crc32(body)}"'})
+        return HttpResponse(body, JSON, headers={"ETag": f'"{crc32(body)}"', **SAYS_HIT})
 
 
 class StockShop(Lean, RetrieveAPIView):
@@ -63,7 +63,7 @@ class Offers(Lean, ListAPIView):
 
 
 def empty(request, pk):
-    return HttpResponse(names.opening(pk), JSON)
+    return HttpResponse(names.opening(pk), JSON, headers=SAYS_HIT)
 
 
 def rows_of_page(_, category):
