@@ -1,4 +1,4 @@
-"""The site under other servers, each of which reads a shop while it loads, before any fork."""
+"""The site under other servers, each of which reads a shop while it loads, most before a fork."""
 
 import re
 import sys
@@ -19,7 +19,7 @@ ADDRESSES = {
     "uvicorn": "--host={host} --port={port}",
 }
 COMMANDS = {name: re.search(rf"\| `({name} --[^`]+)`", MANUAL)[1] for name in ADDRESSES}
-COMMANDS["uwsgi without threads"] = COMMANDS["uwsgi"].replace(" --threads=7", "")
+COMMANDS["uwsgi without threads"] = COMMANDS["uwsgi"].replace(" --threads=7 --lazy-apps", "")
 READ_AT_IMPORT = """
 from shopsite.{interface} import application
 from shops.caches import shop_cache
